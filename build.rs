@@ -1,0 +1,95 @@
+//! Builds the two shared libraries that the program embeds, from this same package.
+
+use std::env;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use sha2::{Digest, Sha256};
+
+#[path = "sys/header_check.rs"]
+mod header_check;
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    header_check::generate();
+    // The nested builds lack this feature, which ends the recursion.
+    if env::var_os("CARGO_FEATURE_CLI").is_some() {
+        println!("cargo::rerun-if-changed=Cargo.lock");
+        embed("tool-library", "TOOL_LIBRARY_SHA256");
+        embed("simulated-sdk", "SIMULATED_SDK_SHA256");
+    }
+}
+
+/// Leaves `FEATURE.so` in `OUT_DIR`, and its hash in the compile-time variable `hash_variable`.
+fn embed(feature: &str, hash_variable: &str) {
+    let out_dir = PathBuf::from(variable("OUT_DIR"));
+    let built = build_library(feature, &nested_target_dir(&out_dir).join(feature));
+    let library = fs::read(&built).expect("the nested build leaves its library");
+    let hash: String = Sha256::digest(&library)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    fs::write(out_dir.join(format!("{feature}.so")), library).expect("OUT_DIR is writable");
+    println!("cargo::rustc-env={hash_variable}={hash}");
+    watch_sources(&built.with_extension("d"));
+}
+
+/// `OUT_DIR` differs between `build`, `check` and `clippy`. The profile's folder above it lets
+/// them share one nested build.
+fn nested_target_dir(out_dir: &Path) -> PathBuf {
+    let profile_dir = out_dir
+        .ancestors()
+        .find(|dir| dir.ends_with("build"))
+        .and_then(Path::parent);
+    profile_dir.unwrap_or(out_dir).join("embedded")
+}
+
+fn build_library(feature: &str, target_dir: &Path) -> PathBuf {
+    let (target, profile) = (variable("TARGET"), variable("PROFILE"));
+    let mut cargo = Command::new(variable("CARGO"));
+    cargo
+        .args([
+            "rustc",
+            "--quiet",
+            "--locked",
+            "--lib",
+            "--crate-type",
+            "cdylib",
+        ])
+        .args([
+            "--no-default-features",
+            "--features",
+            feature,
+            "--target",
+            &target,
+        ])
+        .args((profile == "release").then_some("--release"))
+        .arg("--target-dir")
+        .arg(target_dir)
+        // Callbacks and threads outlive any dlclose, so the library must stay mapped.
+        .args(["--", "-Cstrip=symbols", "-Clink-arg=-Wl,-z,nodelete"])
+        .env("CARGO_BUILD_BUILD_DIR", target_dir)
+        .env_remove("RUSTC_WORKSPACE_WRAPPER");
+    for (name, _) in env::vars_os() {
+        if name.as_encoded_bytes().starts_with(b"CARGO_FEATURE_") {
+            cargo.env_remove(name);
+        }
+    }
+    let status = cargo.status().expect("cargo can be started");
+    assert!(status.success(), "the {feature} build failed; see above");
+    target_dir.join(target).join(profile).join("librocpmc.so")
+}
+
+/// Reruns this script when a file named in the nested build's make-style dependency list changes.
+fn watch_sources(dependency_file: &Path) {
+    let rule = fs::read_to_string(dependency_file).expect("cargo writes a dependency file");
+    let sources = rule.split_once(": ").map_or("", |(_, sources)| sources);
+    for source in sources.replace("\\ ", "\0").split_whitespace() {
+        println!("cargo::rerun-if-changed={}", source.replace('\0', " "));
+    }
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
+}

@@ -1,0 +1,1 @@
+//! Metrics, findings and comparisons, computed from dispatches.

@@ -1,0 +1,1 @@
+//! The flags that choose report blocks, shared by several commands.

@@ -1,0 +1,43 @@
+//! Where results go, and in which form.
+
+use std::io::{self, BufWriter, Write};
+
+use clap::ValueEnum;
+use clap::builder::PossibleValue;
+
+use crate::output::Format;
+
+impl ValueEnum for Format {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Text, Self::Csv, Self::Json]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(match self {
+            Self::Text => "text",
+            Self::Csv => "csv",
+            Self::Json => "json",
+        }))
+    }
+}
+
+/// Hands `write` a buffered stdout. A reader that leaves early, as `head` does, is no error, so
+/// the command still ends with the status of its verdict.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+/// The columns that text may fill: the terminal's, or 100 in a pipe or a file.
+pub fn width() -> usize {
+    let terminal = terminal_size::terminal_size_of(io::stdout());
+    terminal.map_or(100, |(width, _)| usize::from(width.0).clamp(80, 200))
+}
+
+/// Whether stdout is a terminal that takes colour, and `NO_COLOR` does not forbid it.
+pub fn has_colour() -> bool {
+    anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+}

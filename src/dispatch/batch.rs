@@ -1,0 +1,105 @@
+//! Launches in columns.
+
+use std::sync::Arc;
+
+/// Some launches that were all seen by the same passes. Every column has one entry per launch.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub layout: Arc<Layout>,
+    /// The distinct values behind `site`.
+    pub sites: Vec<Site>,
+    /// Indexes `sites`.
+    pub site: Vec<u32>,
+    /// Counts all dispatches of a process from 0, as `-d` does.
+    pub dispatch_id: Vec<u64>,
+    /// Counts each kernel's launches in a process from 1, as `--launch` does. Empty unless
+    /// `Request::launch_numbers` is set and the files hold it.
+    pub launch: Vec<u64>,
+    /// On the clock of the first run that saw the launch.
+    pub start_ns: Vec<i64>,
+    /// The mean over the passes that saw the launch. NaN where the runtime gave no times.
+    pub duration_ns: Vec<f64>,
+    /// One entry for each of `layout.passes`.
+    pub passes: Vec<PassValues>,
+}
+
+impl Batch {
+    pub fn len(&self) -> usize {
+        self.site.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.site.is_empty()
+    }
+}
+
+/// Which passes saw a batch's launches, in order of their numbers. Empty if they were only timed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Layout {
+    pub passes: Vec<PassLayout>,
+}
+
+/// Counters that were measured together, in one execution of a kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PassLayout {
+    pub number: u32,
+    /// A side file of rocprof-compute: it serves only formulas that read its `_ACCUM` counter.
+    pub level_only: bool,
+    /// Totals over all instances, under AMD's names without `_sum`.
+    pub counters: Vec<Arc<str>>,
+    pub channels: Vec<ChannelColumn>,
+}
+
+/// A counter that was also kept per L2 channel.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ChannelColumn {
+    pub counter: Arc<str>,
+    /// Values per launch. Value `n` is channel `n`; a channel that was not recorded holds NaN.
+    pub width: usize,
+}
+
+/// The values behind a [`PassLayout`]. NaN marks a value that is missing for one launch.
+#[derive(Clone, Debug, Default)]
+pub struct PassValues {
+    /// The kernel's duration in this pass, where the files tell it apart from the batch's.
+    pub duration_ns: Option<Vec<f64>>,
+    pub counters: Vec<Vec<f64>>,
+    /// `width` values for the first launch, then for the second, and so on.
+    pub channels: Vec<Vec<f64>>,
+}
+
+/// What many launches have in common: the kernel, its shape, and where it ran.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Site {
+    /// As [`super::kernel_display_name`] gives it.
+    pub kernel: Arc<str>,
+    /// Tells a rebuilt kernel from its old self. Empty where the code is unknown.
+    pub code_hash: Arc<str>,
+    pub shape: Shape,
+    pub registers: Registers,
+    /// Indexes `Recording::agents`.
+    pub agent: usize,
+    pub rank: u32,
+    /// Tells the processes of one rank apart. It is the same in every run, so it is no process id.
+    pub process: u32,
+    /// The open ROCTx ranges, joined by `/`.
+    pub range: Arc<str>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Shape {
+    /// In work-items. Files that hold only the product give `[product, 1, 1]`.
+    pub grid: [u64; 3],
+    pub workgroup: [u32; 3],
+    /// Per workgroup.
+    pub lds_bytes: Option<u32>,
+    /// Per work-item.
+    pub scratch_bytes: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Registers {
+    pub vgprs: Option<u32>,
+    pub agprs: Option<u32>,
+    pub sgprs: Option<u32>,
+}

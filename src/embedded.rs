@@ -1,0 +1,103 @@
+//! The shared libraries inside the program, and the private folder into which they are unpacked.
+
+use std::env;
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use crate::os::user_id;
+
+pub struct Library {
+    stem: &'static str,
+    pub sha256: &'static str,
+    bytes: &'static [u8],
+}
+
+pub static TOOL_LIBRARY: Library = Library {
+    stem: "librocpmc_tool",
+    sha256: env!("TOOL_LIBRARY_SHA256"),
+    bytes: include_bytes!(concat!(env!("OUT_DIR"), "/tool-library.so")),
+};
+
+pub static SIMULATED_SDK: Library = Library {
+    stem: "librocpmc_simulated_sdk",
+    sha256: env!("SIMULATED_SDK_SHA256"),
+    bytes: include_bytes!(concat!(env!("OUT_DIR"), "/simulated-sdk.so")),
+};
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{library} cannot be unpacked ({attempts}). Set ROCPMC_CACHE_DIR to a folder of your own from which libraries may be loaded"
+)]
+pub struct UnpackError {
+    library: &'static str,
+    attempts: String,
+}
+
+impl Library {
+    /// The absolute path of the library, in the first cache folder that takes it.
+    pub fn unpack(&self) -> Result<PathBuf, UnpackError> {
+        let mut attempts = Vec::new();
+        for folder in cache_folders() {
+            match self.unpack_into(&folder) {
+                Ok(path) => return Ok(path),
+                Err(error) => attempts.push(format!("{}: {error}", folder.display())),
+            }
+        }
+        Err(UnpackError {
+            library: self.stem,
+            attempts: attempts.join("; "),
+        })
+    }
+
+    fn unpack_into(&self, folder: &Path) -> io::Result<PathBuf> {
+        let folder = std::path::absolute(folder)?;
+        if folder
+            .as_os_str()
+            .as_encoded_bytes()
+            .iter()
+            .any(|byte| b": ".contains(byte))
+        {
+            return Err(io::Error::other(
+                "LD_PRELOAD cannot name a path with a colon or a space",
+            ));
+        }
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)?;
+        let metadata = fs::metadata(&folder)?;
+        // Whoever can write here can put code into the application.
+        if metadata.uid() != user_id() || metadata.mode() & 0o002 != 0 {
+            return Err(io::Error::other("another user can write to it"));
+        }
+        let path = folder.join(format!("{}-{}.so", self.stem, &self.sha256[..16]));
+        if !fs::read(&path).is_ok_and(|found| found == self.bytes) {
+            // Ranks race to do this, so the file appears whole or not at all.
+            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+            file.write_all(self.bytes)?;
+            file.persist(&path)?;
+        }
+        Ok(path)
+    }
+}
+
+/// The home folder comes before the temporary one because the nodes of a cluster share it.
+fn cache_folders() -> Vec<PathBuf> {
+    let folder = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    if let Some(chosen) = folder("ROCPMC_CACHE_DIR") {
+        return vec![chosen];
+    }
+    let user_cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
+    let temporary = env::temp_dir().join(format!("rocpmc-{}", user_id()));
+    user_cache
+        .map(|cache| cache.join("rocpmc"))
+        .into_iter()
+        .chain([temporary])
+        .collect()
+}

@@ -1,0 +1,1 @@
+//! What is known about a GPU: recorded facts, completed and checked against a table of models.

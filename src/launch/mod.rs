@@ -1,0 +1,1 @@
+//! Running applications with the tool library inside.

@@ -1,0 +1,54 @@
+//! A GPU kernel profiler for AMD ROCm.
+
+#[cfg(feature = "analyzer")]
+pub mod analysis;
+#[cfg(feature = "collector")]
+pub mod catalog;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "collector")]
+pub mod dispatch;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod embedded;
+#[cfg(feature = "collector")]
+pub mod gpu;
+#[cfg(feature = "analyzer")]
+pub mod import;
+#[cfg(feature = "analyzer")]
+pub mod isa;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod launch;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod log;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod matrix;
+#[cfg(feature = "collector")]
+#[doc(hidden)]
+pub mod os;
+#[cfg(feature = "analyzer")]
+pub mod output;
+#[cfg(feature = "collector")]
+pub mod plan;
+#[cfg(feature = "analyzer")]
+pub mod race;
+#[cfg(feature = "analyzer")]
+pub mod report;
+#[cfg(any(feature = "cli", feature = "simulated-sdk"))]
+#[doc(hidden)]
+pub mod sim;
+#[cfg(feature = "collector")]
+pub mod store;
+#[cfg(feature = "collector")]
+#[doc(hidden)]
+#[path = "../sys/mod.rs"]
+pub mod sys;
+#[cfg(feature = "collector")]
+pub mod text;
+#[cfg(feature = "collector")]
+#[doc(hidden)]
+pub mod tool;

@@ -1,0 +1,12 @@
+//! Safe wrappers round the system calls that `std` lacks.
+#![allow(unsafe_code)]
+
+pub mod guest;
+#[cfg(feature = "cli")]
+pub mod supervise;
+
+/// The effective user id.
+pub fn user_id() -> u32 {
+    // SAFETY: geteuid takes no arguments and cannot fail.
+    unsafe { libc::geteuid() }
+}

@@ -1,0 +1,1 @@
+//! System calls that start, watch and stop other processes.

@@ -1,0 +1,1 @@
+//! Packing counters into passes.

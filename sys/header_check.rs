@@ -1,0 +1,3 @@
+//! The build script's half of the `bindgen` feature.
+
+pub fn generate() {}
