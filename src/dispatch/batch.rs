@@ -79,6 +79,8 @@ pub struct Site {
     pub registers: Registers,
     /// Indexes `Recording::agents`.
     pub agent: usize,
+    /// The number that `--gpu-id` selects. Several GPUs may share one agent's facts.
+    pub gpu_id: u32,
     pub rank: u32,
     /// Tells the processes of one rank apart. It is the same in every run, so it is no process id.
     pub process: u32,

@@ -87,7 +87,6 @@ pub struct Recording {
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Agent {
     pub host: String,
-    /// The number that `--gpu-id` selects.
     pub gpu_id: u32,
     /// Such as `gfx942`.
     pub arch: String,
