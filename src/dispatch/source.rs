@@ -63,6 +63,8 @@ pub struct Recording {
     pub path: PathBuf,
     /// For people, such as `rocprof-compute, wide`.
     pub format: String,
+    /// Whether `profile --append` can add to it.
+    pub can_append: bool,
     pub name: Option<String>,
     /// The application and its arguments, or one shell line where only that was kept.
     pub command: Vec<String>,
