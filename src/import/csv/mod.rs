@@ -1,0 +1,173 @@
+//! CSV files as programs write them and as people save them.
+//!
+//! Encoding, delimiter, header line and number style are found from the content. What could be
+//! read in two ways is refused with its line and value.
+
+mod blocks;
+mod fetch;
+mod fields;
+mod header;
+mod input;
+mod number;
+mod table;
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+pub use blocks::{Block, Record, Records};
+pub use fetch::{Fetcher, Pieces};
+pub use fields::{Fields, text};
+pub use header::header_key;
+pub use input::{decode, read_text, unreadable};
+pub use number::Timestamp;
+pub use table::{Table, read_table};
+
+use crate::dispatch::ReadError;
+use crate::text::printable;
+use number::{DecimalMark, NumberError};
+
+/// The longest row, in bytes.
+pub const MAX_ROW_BYTES: usize = 16 << 20;
+pub const MAX_COLUMNS: usize = 100_000;
+
+/// A file whose header has been read.
+#[derive(Debug)]
+pub struct CsvFile {
+    pub path: PathBuf,
+    pub headers: Vec<String>,
+    delimiter: u8,
+    /// Whether offsets in the text are offsets in the file.
+    is_plain: bool,
+    data_offset: u64,
+    data_line: u64,
+    header_row: Vec<u8>,
+    /// The first rows, which show how the file writes its numbers.
+    sample: Vec<u8>,
+    decimal_mark: OnceLock<Option<DecimalMark>>,
+}
+
+/// A field as it stands in the file, with its place for messages.
+#[derive(Clone, Copy)]
+pub struct Cell<'a> {
+    pub raw: &'a [u8],
+    pub line: u64,
+    pub column: usize,
+}
+
+impl CsvFile {
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        header::read(path)
+    }
+
+    /// The first column with this [`header_key`].
+    pub fn column(&self, key: &str) -> Option<usize> {
+        self.headers.iter().position(|name| header_key(name) == key)
+    }
+
+    pub fn fields<'a>(&self, row: &'a [u8]) -> Fields<'a> {
+        Fields::new(row, self.delimiter)
+    }
+
+    /// The rows of `bytes` that hold data. `bytes` starts a row, on `line`.
+    pub fn records<'a>(&'a self, bytes: &'a [u8], line: u64) -> Records<'a> {
+        Records::new(self, bytes, line)
+    }
+
+    /// The last field of the first row.
+    pub fn first_row_ending(&self) -> Option<&[u8]> {
+        let first = self.records(&self.sample, self.data_line).next()?;
+        self.fields(first.bytes).at(self.headers.len() - 1)
+    }
+
+    /// `None` for a cell that is empty or says that it has no value.
+    #[inline]
+    pub fn number(&self, cell: Cell) -> Result<Option<f64>, ReadError> {
+        match number::small_integer(cell.raw) {
+            Some(value) => Ok(Some(value as f64)),
+            None => self.parse(cell, number::float),
+        }
+    }
+
+    pub fn whole_number<T: TryFrom<u64>>(&self, cell: Cell) -> Result<Option<T>, ReadError> {
+        let value = match number::small_integer(cell.raw) {
+            Some(value) => Some(value),
+            None => self.parse(cell, number::whole)?,
+        };
+        let narrow = |value| T::try_from(value).map_err(|_| NumberError::OutOfRange);
+        let narrowed = value.map(narrow).transpose();
+        narrowed.map_err(|error| self.cell_error(cell, error))
+    }
+
+    pub fn timestamp(&self, cell: Cell) -> Result<Option<Timestamp>, ReadError> {
+        match number::small_integer(cell.raw) {
+            Some(value) => Ok(Some(Timestamp::exact(value as i64))),
+            None => self.parse(cell, number::timestamp),
+        }
+    }
+
+    fn parse<T>(
+        &self,
+        cell: Cell,
+        convert: fn(&str) -> Result<T, NumberError>,
+    ) -> Result<Option<T>, ReadError> {
+        number::plain_spelling(&text(cell.raw), || self.decimal_mark())
+            .and_then(|plain| plain.as_deref().map(convert).transpose())
+            .map_err(|error| self.cell_error(cell, error))
+    }
+
+    fn decimal_mark(&self) -> Option<DecimalMark> {
+        *self.decimal_mark.get_or_init(|| {
+            let rows = self.records(&self.sample, self.data_line);
+            let mut shown = rows
+                .flat_map(|row| self.fields(row.bytes))
+                .filter_map(|field| number::evident_mark(&text(field)));
+            match shown.next() {
+                Some(mark) => shown.all(|other| other == mark).then_some(mark),
+                None => (self.delimiter == b',').then_some(DecimalMark::Point),
+            }
+        })
+    }
+
+    pub fn cell_error(&self, cell: Cell, problem: impl Display) -> ReadError {
+        let column = excerpt(&self.headers[cell.column]);
+        let value = excerpt(&text(cell.raw));
+        let line = cell.line;
+        self.error(format!("line {line}, column {column}: `{value}` {problem}"))
+    }
+
+    pub fn width_error(&self, record: &Record) -> ReadError {
+        self.error(format!(
+            "line {} has {} but the header has {}. Mend or delete that line; text that holds \
+             the separator needs quotes around it",
+            record.line,
+            crate::text::counted(self.fields(record.bytes).count(), "field"),
+            self.headers.len(),
+        ))
+    }
+
+    pub fn error(&self, message: impl Display) -> ReadError {
+        ReadError::new(&self.path, message)
+    }
+
+    pub fn cut_off_warning(&self) -> String {
+        format!(
+            "{} is cut off: its whole rows are used. Copy the file again to get the rest",
+            self.name()
+        )
+    }
+
+    /// The file's name, for warnings.
+    pub fn name(&self) -> String {
+        super::file_name(&self.path)
+    }
+}
+
+/// The start of a user's text, safe for a message.
+pub fn excerpt(text: &str) -> String {
+    let mut start: String = text.chars().take(60).collect();
+    if start.len() < text.len() {
+        start.push_str("...");
+    }
+    printable(&start).into_owned()
+}

@@ -1,0 +1,104 @@
+//! A small CSV file, read whole.
+
+use std::path::Path;
+
+use super::{Block, Cell, CsvFile, header_key, text};
+use crate::dispatch::ReadError;
+
+const MAX_TABLE_BYTES: u64 = 16 << 20;
+
+/// A header and rows of text and numbers.
+#[derive(Debug)]
+pub struct Table {
+    file: CsvFile,
+    rows: Vec<Row>,
+    warnings: Vec<String>,
+}
+
+#[derive(Debug)]
+struct Row {
+    line: u64,
+    cells: Vec<String>,
+}
+
+/// Reads a CSV file of up to 16 MiB, however it was saved.
+pub fn read_table(path: &Path) -> Result<Table, ReadError> {
+    let file = CsvFile::open(path)?;
+    let mut rows = Vec::new();
+    let mut has_short_last_row = false;
+    let ended_early = file.read_blocks(
+        |block| rows_of(&file, block),
+        |(more, is_cut)| {
+            rows.extend(more);
+            has_short_last_row |= is_cut;
+            Ok(())
+        },
+    )?;
+    let warning = (ended_early || has_short_last_row).then(|| file.cut_off_warning());
+    Ok(Table {
+        file,
+        rows,
+        warnings: Vec::from_iter(warning),
+    })
+}
+
+/// The block's rows, and whether its last one was cut short.
+fn rows_of(file: &CsvFile, block: &Block) -> Result<(Vec<Row>, bool), ReadError> {
+    if block.offset > MAX_TABLE_BYTES {
+        return Err(file.error("is over the limit of 16 MiB for a file of this kind. Check it"));
+    }
+    let width = file.headers.len();
+    let mut rows = Vec::new();
+    for record in file.records(&block.bytes, block.line) {
+        let mut fields = file.fields(record.bytes);
+        let named = fields.by_ref().take(width);
+        let cells: Vec<_> = named.map(|field| text(field).into_owned()).collect();
+        if cells.len() < width && !record.is_terminated {
+            return Ok((rows, true));
+        }
+        if !fields.ends_after(width) {
+            return Err(file.width_error(&record));
+        }
+        let line = record.line;
+        rows.push(Row { line, cells });
+    }
+    Ok((rows, false))
+}
+
+impl Table {
+    pub fn headers(&self) -> &[String] {
+        &self.file.headers
+    }
+
+    /// The first column of this name, whatever its case, spaces and punctuation.
+    pub fn column(&self, name: &str) -> Option<usize> {
+        self.file.column(&header_key(name))
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn text(&self, row: usize, column: usize) -> &str {
+        &self.rows[row].cells[column]
+    }
+
+    /// `None` for a cell that is empty or says `N/A`. An error names the line and the value.
+    pub fn number(&self, row: usize, column: usize) -> Result<Option<f64>, ReadError> {
+        self.file.number(Cell {
+            raw: self.text(row, column).as_bytes(),
+            line: self.rows[row].line,
+            column,
+        })
+    }
+
+    /// What the user should know, such as that the file was cut off.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}

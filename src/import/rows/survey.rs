@@ -1,0 +1,244 @@
+//! The first read of a dispatch file, which checks every row and builds the index.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::dispatch::{ClockEvidence, DispatchReader};
+use super::long::LongRows;
+use super::{DispatchFile, Role};
+use crate::dispatch::ReadError;
+use crate::import::counter::Counter;
+use crate::import::csv::{Block, Cell, MAX_COLUMNS, Record, text};
+use crate::import::index::{Dispatch, Flaws, Index, IndexBuilder, Interner, Origin, Place};
+use crate::import::values::{Labels, Values};
+
+/// Rows of one launch that follow each other.
+struct Group {
+    dispatch: Dispatch,
+    place: Place,
+    /// A long file's counter in each row.
+    counters: Vec<u32>,
+}
+
+/// One block's launches. They index its own `origins` and `labels`.
+#[derive(Default)]
+struct Found {
+    groups: Vec<Group>,
+    origins: Vec<Origin>,
+    labels: Vec<Box<[u8]>>,
+    clock: ClockEvidence,
+    ending: Ending,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Ending {
+    #[default]
+    Whole,
+    /// The last row has all its fields but no line end, and ends in a counter's digits.
+    Doubtful,
+    Cut,
+}
+
+impl DispatchFile {
+    pub fn index(self) -> Result<Arc<Index>, ReadError> {
+        let mut survey = Survey::new(&self);
+        let parse = |block: &Block| self.survey_block(block);
+        if self.csv.read_blocks(parse, |found| survey.add(found))? {
+            survey.ending = Ending::Cut;
+        }
+        let (builder, labels, flaws) = survey.finish();
+        Ok(builder.finish(Values::Csv(Box::new(self), labels), flaws))
+    }
+
+    fn survey_block(&self, block: &Block) -> Result<Found, ReadError> {
+        let mut found = Found::default();
+        let mut dispatches = DispatchReader::new(self);
+        let mut long_rows = LongRows::new(self);
+        let mut labels = Interner::default();
+        for record in self.csv.records(&block.bytes, block.line) {
+            found.ending = self.ending(&record);
+            if found.ending == Ending::Cut {
+                break;
+            }
+            let row = long_rows.as_mut().and_then(|rows| rows.split(&record));
+            let start = block.offset + record.offset as u64;
+            if !row.as_ref().is_some_and(|row| row.repeats_launch) {
+                let (length, line) = (0, record.line);
+                found.groups.push(Group {
+                    dispatch: dispatches.read(&record)?,
+                    place: Place {
+                        start,
+                        length,
+                        line,
+                    },
+                    counters: Vec::new(),
+                });
+            }
+            if let Some(group) = found.groups.last_mut() {
+                group.place.length = start + record.bytes.len() as u64 - group.place.start;
+                if let Some(row) = row {
+                    let known = labels.values.len();
+                    group.counters.push(labels.number(&row.name.raw));
+                    if labels.values.len() > known {
+                        self.check_label(row.name)?;
+                    }
+                }
+            }
+        }
+        found.labels = labels.values.into_iter().map(Box::from).collect();
+        (found.origins, found.clock) = (dispatches.origins.values, dispatches.clock);
+        Ok(found)
+    }
+
+    fn check_label(&self, cell: Cell) -> Result<(), ReadError> {
+        let label = text(cell.raw);
+        if label.is_empty() {
+            return Err(self
+                .csv
+                .cell_error(cell, "names no counter. Delete the line"));
+        }
+        let checked = Counter::named(&label).check_channel();
+        checked.map_err(|why| self.csv.error(format!("line {}: {why}", cell.line)))
+    }
+
+    /// Editors drop the last line end, so a row without one counts unless it shows a cut.
+    fn ending(&self, record: &Record) -> Ending {
+        if record.is_terminated {
+            return Ending::Whole;
+        }
+        let column = self.csv.headers.len() - 1;
+        let Some(last) = self.csv.fields(record.bytes).at(column) else {
+            return Ending::Cut;
+        };
+        let usual = self.csv.first_row_ending().unwrap_or(last);
+        let has_mark = |field: &[u8]| field.iter().any(|byte| b".,\"".contains(byte));
+        let is = |role| self.columns.of(role) == Some(column);
+        let is_value =
+            is(Role::CounterValue) || self.columns.counters.last().is_some_and(|c| c.0 == column);
+        let digits = |field: &[u8]| field.iter().take_while(|b| b.is_ascii_digit()).count();
+        if (last.is_empty() && !usual.is_empty())
+            || (is_value && has_mark(usual) && !has_mark(last))
+            || (is(Role::End) && digits(last) < digits(usual))
+        {
+            Ending::Cut
+        } else if is_value && !has_mark(last) {
+            Ending::Doubtful
+        } else {
+            Ending::Whole
+        }
+    }
+}
+
+/// Puts the blocks' findings together, in order.
+struct Survey<'a> {
+    file: &'a DispatchFile,
+    builder: IndexBuilder,
+    labels: Labels,
+    /// The counters of every row of a wide file.
+    wide_set: Option<u32>,
+    /// The last launch of a long file, which the next block may go on with.
+    open: Option<Group>,
+    sets: HashMap<Vec<u32>, u32>,
+    clock: ClockEvidence,
+    ending: Ending,
+}
+
+impl<'a> Survey<'a> {
+    fn new(file: &'a DispatchFile) -> Self {
+        let mut builder = IndexBuilder::default();
+        let wide_set = (!file.is_long()).then(|| {
+            let counters = file.columns.counters.iter();
+            let numbers = counters.map(|(_, counter)| builder.counters.number(counter));
+            let numbers = numbers.collect();
+            builder.set(numbers)
+        });
+        Self {
+            file,
+            builder,
+            labels: Labels::default(),
+            wide_set,
+            open: None,
+            sets: HashMap::default(),
+            clock: ClockEvidence::default(),
+            ending: Ending::Whole,
+        }
+    }
+
+    fn add(&mut self, found: Found) -> Result<(), ReadError> {
+        let origins = found.origins.iter();
+        let origins: Vec<_> = origins.map(|o| self.builder.origins.number(o)).collect();
+        let counters: Vec<_> = found.labels.into_iter().map(|l| self.counter(l)).collect();
+        if self.labels.len() > MAX_COLUMNS {
+            let message = format!("names more than {MAX_COLUMNS} counters, the limit");
+            return Err(self.file.csv.error(message));
+        }
+        for mut group in found.groups {
+            group.dispatch.origin = origins[group.dispatch.origin as usize];
+            for counter in &mut group.counters {
+                *counter = counters[*counter as usize];
+            }
+            self.add_group(group);
+        }
+        self.clock.add(found.clock);
+        self.ending = found.ending;
+        Ok(())
+    }
+
+    fn counter(&mut self, label: Box<[u8]>) -> u32 {
+        let counters = &mut self.builder.counters;
+        let entry = self.labels.entry(label);
+        *entry.or_insert_with_key(|label| counters.number(&Counter::named(&text(label))))
+    }
+
+    fn add_group(&mut self, mut group: Group) {
+        if let Some(set) = self.wide_set {
+            if self.file.columns.of(Role::DispatchId).is_none() {
+                group.dispatch.id = self.builder.len() as u64;
+            }
+            return self.builder.push(group.dispatch, set, 1, Some(group.place));
+        }
+        match &mut self.open {
+            Some(open) if open.dispatch.identity() == group.dispatch.identity() => {
+                open.place.length = group.place.end() - open.place.start;
+                open.counters.append(&mut group.counters);
+            }
+            _ => {
+                self.close_group();
+                self.open = Some(group);
+            }
+        }
+    }
+
+    fn close_group(&mut self) {
+        let Some(group) = self.open.take() else {
+            return;
+        };
+        let rows = group.counters.len() as u32;
+        let set = self.sets.entry(group.counters);
+        let set = *set.or_insert_with_key(|counters| self.builder.set(counters.clone()));
+        self.builder
+            .push(group.dispatch, set, rows, Some(group.place));
+    }
+
+    fn finish(mut self) -> (IndexBuilder, Labels, Flaws) {
+        self.close_group();
+        if self.wide_set.is_none() {
+            self.builder.gather_scattered_rows();
+        }
+        let name = self.file.csv.name();
+        let warning = match self.ending {
+            Ending::Whole => None,
+            Ending::Cut => Some(self.file.csv.cut_off_warning()),
+            Ending::Doubtful => Some(format!(
+                "{name} has no line end after its last value. If the file was cut off, that value \
+                 lacks digits"
+            )),
+        };
+        let flaws = Flaws {
+            warnings: Vec::from_iter(warning),
+            timing: self.clock.doubt(&name),
+        };
+        (self.builder, self.labels, flaws)
+    }
+}
