@@ -1,14 +1,18 @@
 //! The report of one architecture: blocks, tables and metrics.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
 use super::Expr;
+use super::names::Names;
 
 #[derive(Clone, Debug)]
 pub struct Catalog {
     pub arch: String,
     /// In order of their ids.
     pub blocks: Vec<Block>,
+    pub(super) names: Arc<Names>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +49,8 @@ pub struct Metric {
     pub formula: Expr,
     pub peak: Option<Expr>,
     pub bounds: Option<Bounds>,
+    /// If not, no run on this architecture gives it a value, though an old recording may.
+    pub collectable: bool,
 }
 
 /// The values that a metric can take. Inputs from different launches can carry it beyond them.
@@ -109,7 +115,26 @@ impl fmt::Display for MetricId {
     }
 }
 
+impl Metric {
+    pub fn counters(&self) -> BTreeSet<Arc<str>> {
+        self.formula.counters()
+    }
+
+    /// Whether `-n` changes it.
+    pub fn is_normalized(&self) -> bool {
+        self.formula.any(&|node| *node == Expr::Norm)
+    }
+
+    pub fn is_per_channel(&self) -> bool {
+        self.id.row == Row::EachChannel
+    }
+}
+
 impl Catalog {
+    pub fn has_block(&self, id: u32) -> bool {
+        self.blocks.iter().any(|block| block.id == id)
+    }
+
     pub fn tables(&self) -> impl Iterator<Item = &Table> {
         self.blocks.iter().flat_map(|block| &block.tables)
     }

@@ -1,0 +1,26 @@
+//! Named selections, from `configs/sets.toml`.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Set {
+    pub name: String,
+    pub description: String,
+    /// Words as `-b` takes them. An architecture skips those that it does not have.
+    pub select: Vec<String>,
+}
+
+pub fn sets() -> &'static [Set] {
+    #[derive(Deserialize)]
+    struct Sets {
+        set: Vec<Set>,
+    }
+    static SETS: LazyLock<Sets> = LazyLock::new(|| {
+        toml::from_str(include_str!("../../configs/sets.toml"))
+            .expect("the built-in sets are valid")
+    });
+    &SETS.set
+}
