@@ -1,1 +1,23 @@
-//! The disk format.
+//! The disk format, described in `docs/format.md`.
+//!
+//! A process appends to a journal and seals it, segment by segment, into Parquet. No file is
+//! shared between processes, so nothing needs a lock. One rule makes a kill harmless at any
+//! moment: while a segment's journal exists, it stands for the segment, and whatever else carries
+//! the segment's name is ignored. Removing the journal is the last step of a seal.
+
+mod encode;
+mod files;
+mod journal;
+mod liveness;
+mod names;
+mod records;
+mod schema;
+mod seal;
+mod writer;
+
+pub use files::WriteError;
+pub use records::{CounterColumn, Kernel, Origin, PassColumns, Unfinished};
+pub use writer::{AgentId, KernelId, Outcome, PassId, Row, Writer};
+
+/// The version of the format that this release writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
