@@ -15,9 +15,26 @@ mod schema;
 mod seal;
 mod writer;
 
+#[cfg(feature = "analyzer")]
+mod config;
+#[cfg(feature = "analyzer")]
+mod inventory;
+#[cfg(feature = "analyzer")]
+mod read;
+
 pub use files::WriteError;
 pub use records::{CounterColumn, Kernel, Origin, PassColumns, Unfinished};
 pub use writer::{AgentId, KernelId, Outcome, PassId, Row, Writer};
+
+#[cfg(feature = "analyzer")]
+pub use config::{CONFIG_FILE, Config};
+#[cfg(feature = "analyzer")]
+pub use inventory::{
+    Process, State, files_of_other_jobs, holds_job, holds_other_job, is_workload, open_journals,
+    processes, seal_journals,
+};
+#[cfg(feature = "analyzer")]
+pub use read::{Workload, open};
 
 /// The version of the format that this release writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;

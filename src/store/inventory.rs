@@ -1,0 +1,281 @@
+//! Whose files a workload holds, and how each process fared.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::config::{self, Config};
+use super::files::WriteError;
+use super::liveness;
+use super::names::{self, Segment, owner_tag};
+use super::records::{Counting, Origin, Summary, Unfinished};
+use super::seal::{Journal, seal};
+use crate::dispatch::Warnings;
+
+/// Measured ceilings, which an export carries over.
+pub const ROOFLINE_FILE: &str = "roofline.csv";
+const DATA_FOLDERS: [&str; 5] = [
+    names::JOURNAL,
+    names::PROCESSES,
+    names::COUNTERS,
+    names::AGENTS,
+    names::KERNELS,
+];
+
+/// One process of one run.
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub origin: Origin,
+    pub pid: u32,
+    pub rows: u64,
+    pub lost: u64,
+    pub notes: Vec<String>,
+    pub unfinished: Vec<Unfinished>,
+    /// The GPUs on which it read counters.
+    pub gpus: Vec<u32>,
+    pub highest_pass: u32,
+    /// The length of its plan, by GPU id.
+    pub planned_passes: BTreeMap<u32, u32>,
+    pub state: State,
+    /// The value of the `process` column.
+    pub(super) id: String,
+    pub(super) counting: BTreeMap<i64, Counting>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Ended,
+    CutShort,
+    Running,
+    /// It has a journal, and is not on this machine.
+    Unknown,
+}
+
+/// What is known of one segment.
+pub(super) struct Found {
+    pub segment: Segment,
+    pub summary: Summary,
+    pub is_journal: bool,
+}
+
+/// Whether a folder is a workload of ours, of whatever version.
+pub fn is_workload(path: &Path) -> bool {
+    matches!(config::our_text(path), Ok(Some(_))) || data_files(path).next().is_some()
+}
+
+/// The files below a folder of the workload, in order of their paths.
+pub(super) fn files_in(workload: &Path, folder: &str, warnings: &Warnings) -> Vec<PathBuf> {
+    let (mut files, mut folders) = (Vec::new(), vec![(workload.join(folder), 0)]);
+    while let Some((folder, depth)) = folders.pop() {
+        let entries = fs::read_dir(&folder).inspect_err(|error| {
+            if error.kind() != std::io::ErrorKind::NotFound {
+                warnings.add(skipped(&folder, error));
+            }
+        });
+        for entry in entries.into_iter().flatten().flatten() {
+            let path = entry.path();
+            let is_file = entry.file_type().is_ok_and(|kind| kind.is_file());
+            if is_file || path.is_file() {
+                files.push(path);
+            } else if depth < 3 && path.is_dir() {
+                folders.push((path, depth + 1));
+            }
+        }
+    }
+    files.sort();
+    files
+}
+
+pub(super) fn skipped(path: &Path, cause: impl std::fmt::Display) -> String {
+    format!("skipped {}: {cause}", path.display())
+}
+
+/// Whether a file is finished and has this extension. Drafts and macOS's `._` files are hidden.
+pub(super) fn is_published(path: &Path, extension: &str) -> bool {
+    let hidden = path
+        .file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    !hidden && path.extension().is_some_and(|found| found == extension)
+}
+
+fn segments_in(workload: &Path, folder: &str, extension: &str) -> Vec<(PathBuf, Segment)> {
+    let files = files_in(workload, folder, &Warnings::default()).into_iter();
+    let files = files.filter(|path| is_published(path, extension));
+    files
+        .filter_map(|path| Segment::of_file(&path).map(|segment| (path, segment)))
+        .collect()
+}
+
+fn journals(workload: &Path) -> impl Iterator<Item = Segment> {
+    segments_in(workload, names::JOURNAL, "journal")
+        .into_iter()
+        .map(|(_, segment)| segment)
+}
+
+fn data_files(workload: &Path) -> impl Iterator<Item = (PathBuf, Segment)> {
+    let files = DATA_FOLDERS
+        .iter()
+        .flat_map(|folder| files_in(workload, folder, &Warnings::default()));
+    files.filter_map(|path| Segment::of_file(&path).map(|segment| (path, segment)))
+}
+
+pub fn holds_job(workload: &Path, job: &str) -> bool {
+    let job = owner_tag(job);
+    data_files(workload).any(|(_, segment)| segment.job == job)
+}
+
+pub fn holds_other_job(workload: &Path, job: &str) -> bool {
+    let job = owner_tag(job);
+    data_files(workload).any(|(_, segment)| segment.job != job)
+}
+
+/// The files that rocpmc wrote for other jobs, apart from the configuration.
+pub fn files_of_other_jobs(workload: &Path, job: &str) -> Vec<PathBuf> {
+    let tag = owner_tag(job);
+    let (own, others): (Vec<_>, Vec<_>) =
+        data_files(workload).partition(|(_, segment)| segment.job == tag);
+    let mut files: Vec<_> = others.into_iter().map(|(path, _)| path).collect();
+    // Code objects are named by content alone, so this job may share them once it has begun.
+    if own.is_empty() {
+        let code = files_in(workload, names::CODE, &Warnings::default());
+        files.extend(code.into_iter().filter(|path| is_published(path, "co")));
+    }
+    let is_export = |config: Config| config.exported_from.is_some() && config.job != job;
+    if Config::read(workload).is_ok_and(is_export) {
+        files.extend(Some(workload.join(ROOFLINE_FILE)).filter(|path| path.is_file()));
+    }
+    files
+}
+
+fn runs_here(segment: &Segment, machine: &str) -> bool {
+    segment.machine == machine && liveness::start_ticks(segment.pid) == Some(segment.start_ticks)
+}
+
+/// The ids of a launcher's processes that have a journal and still run on this machine.
+pub fn open_journals(workload: &Path, launcher: &str) -> Vec<u32> {
+    let (launcher, machine) = (owner_tag(launcher), liveness::machine());
+    let open = journals(workload)
+        .filter(|segment| segment.launcher == launcher && runs_here(segment, &machine));
+    open.map(|segment| segment.pid)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect()
+}
+
+/// Seals what a launcher's processes left behind, except those that still run on this machine.
+pub fn seal_journals(workload: &Path, launcher: &str) -> Vec<WriteError> {
+    let (launcher, machine) = (owner_tag(launcher), liveness::machine());
+    let is_left = |segment: &Segment| segment.launcher == launcher && !runs_here(segment, &machine);
+    let left: Vec<_> = journals(workload).filter(is_left).collect();
+    for path in files_in(workload, names::JOURNAL, &Warnings::default()) {
+        let is_draft = path.extension().is_some_and(|extension| extension == "tmp");
+        if is_draft && Segment::of_file(&path).is_some_and(|segment| left.contains(&segment)) {
+            // Readers ignore a draft, so one that stays does no harm.
+            let _ = fs::remove_file(path);
+        }
+    }
+    left.par_iter()
+        .filter_map(|segment| seal(workload, segment).err())
+        .collect()
+}
+
+/// Every segment's summary. `use_journal` sees each journal that stands for its segment.
+///
+/// Journals come first: one that is gone by the time it is opened has been sealed, and so its
+/// files are in any listing made afterwards.
+pub(super) fn survey(
+    workload: &Path,
+    warnings: &Warnings,
+    use_journal: impl Fn(&Segment, &Journal) + Sync,
+) -> Vec<Found> {
+    let read_journal = |segment: &Segment| {
+        let journal = Journal::open(workload, segment);
+        let journal =
+            journal.map_err(|error| warnings.add(skipped(&segment.journal(workload), error)));
+        let journal = journal.ok()?.filter(|journal| journal.contents.has_start)?;
+        use_journal(segment, &journal);
+        Some(Found {
+            segment: segment.clone(),
+            summary: journal.contents.summary,
+            is_journal: true,
+        })
+    };
+    let mut found: Vec<_> = Vec::from_iter(journals(workload))
+        .par_iter()
+        .filter_map(read_journal)
+        .collect();
+    let unsealed: BTreeSet<_> = found.iter().map(|found| found.segment.clone()).collect();
+    let read_summary = |(path, segment): (PathBuf, Segment)| {
+        let summary = fs::read(&path).and_then(|json| Ok(serde_json::from_slice(&json)?));
+        let summary = summary
+            .map_err(|error| warnings.add(skipped(&path, error)))
+            .ok()?;
+        Some(Found {
+            segment,
+            summary,
+            is_journal: false,
+        })
+    };
+    let sealed = segments_in(workload, names::PROCESSES, "json").into_par_iter();
+    found.par_extend(
+        sealed
+            .filter(|(_, segment)| !unsealed.contains(segment))
+            .filter_map(read_summary),
+    );
+    found.sort_by(|a, b| a.segment.cmp(&b.segment));
+    found
+}
+
+/// The processes that left a file, by run and rank.
+pub fn processes(workload: &Path) -> Vec<Process> {
+    join_segments(&survey(workload, &Warnings::default(), |_, _| {}))
+}
+
+pub(super) fn join_segments(found: &[Found]) -> Vec<Process> {
+    let machine = liveness::machine();
+    let of_one_process = found.chunk_by(|a, b| a.segment.process() == b.segment.process());
+    let mut processes: Vec<_> = of_one_process
+        .filter_map(|segments| join(segments, &machine))
+        .collect();
+    processes.sort_by_key(|process| (process.origin.run, process.origin.rank));
+    processes
+}
+
+fn join(segments: &[Found], machine: &str) -> Option<Process> {
+    let last = segments.last()?;
+    let summaries = || segments.iter().map(|found| &found.summary);
+    let status = last.summary.status.clone();
+    let state = if status.ended {
+        State::Ended
+    } else if runs_here(&last.segment, machine) {
+        State::Running
+    } else if last.is_journal && last.segment.machine != machine {
+        State::Unknown
+    } else {
+        State::CutShort
+    };
+    let mut counting = BTreeMap::new();
+    for (agent, span) in summaries().flat_map(|summary| &summary.counting) {
+        counting.entry(*agent).or_insert(*span).include(*span);
+    }
+    let notes: BTreeSet<_> = summaries()
+        .flat_map(|summary| &summary.status.notes)
+        .collect();
+    let gpus: BTreeSet<_> = counting.values().map(|span| span.gpu_id).collect();
+    Some(Process {
+        origin: last.summary.origin.clone(),
+        pid: last.segment.pid,
+        rows: summaries().fold(0, |rows, summary| summary.rows.saturating_add(rows)),
+        lost: status.lost,
+        notes: notes.into_iter().cloned().collect(),
+        unfinished: status.unfinished,
+        gpus: gpus.into_iter().collect(),
+        highest_pass: summaries().map(|summary| summary.highest_pass).max()?,
+        planned_passes: status.planned_passes,
+        state,
+        id: last.segment.process(),
+        counting,
+    })
+}
