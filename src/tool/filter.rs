@@ -1,0 +1,42 @@
+//! The filters that look at names, compiled.
+
+use std::collections::BTreeSet;
+
+use super::Filters;
+use crate::dispatch::{NamePattern, PatternError};
+
+#[derive(Default)]
+pub struct Filter {
+    kernels: Vec<NamePattern>,
+    excluded_kernels: Vec<NamePattern>,
+    exact_kernels: Option<BTreeSet<String>>,
+    ranges: Vec<NamePattern>,
+}
+
+impl Filter {
+    pub fn new(filters: &Filters) -> Result<Self, PatternError> {
+        let compile = |texts: &[String]| -> Result<Vec<NamePattern>, PatternError> {
+            texts.iter().map(|text| text.parse()).collect()
+        };
+        Ok(Self {
+            kernels: compile(&filters.kernels)?,
+            excluded_kernels: compile(&filters.excluded_kernels)?,
+            exact_kernels: filters.exact_kernels.clone(),
+            ranges: compile(&filters.ranges)?,
+        })
+    }
+
+    pub fn selects_kernel(&self, name: &str) -> bool {
+        (self.kernels.is_empty() || any_matches(&self.kernels, name))
+            && !any_matches(&self.excluded_kernels, name)
+            && (self.exact_kernels.as_ref()).is_none_or(|names| names.contains(name))
+    }
+
+    pub fn selects_range(&self, path: &str) -> bool {
+        self.ranges.is_empty() || any_matches(&self.ranges, path)
+    }
+}
+
+fn any_matches(patterns: &[NamePattern], name: &str) -> bool {
+    patterns.iter().any(|pattern| pattern.matches(name))
+}

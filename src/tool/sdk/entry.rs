@@ -1,0 +1,189 @@
+//! The library's life in a process: being configured, started, forked and finalized.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::Sdk;
+use crate::os::guest;
+use crate::sys::{self, Functions, Version};
+use crate::tool::collector::Collector;
+use crate::tool::problems::{report, warn, warn_without_locks};
+use crate::tool::startup::{self, Orders, StartError};
+
+static SDK_PATH: OnceLock<PathBuf> = OnceLock::new();
+static CONFIGURED: OnceLock<(Sdk, Orders)> = OnceLock::new();
+static COLLECTOR: OnceLock<Collector> = OnceLock::new();
+
+/// After a panic or the end, callbacks do nothing.
+static STOPPED: AtomicBool = AtomicBool::new(false);
+/// From here on the SDK has threads and queues, which a forked child would lack.
+static RUNTIME_STARTED: AtomicBool = AtomicBool::new(false);
+/// This is a child that was forked after that.
+static DETACHED: AtomicBool = AtomicBool::new(false);
+
+static CALLBACKS: sys::ConfigureResult = sys::ConfigureResult {
+    size: size_of::<sys::ConfigureResult>(),
+    initialize,
+    finalize,
+    tool_data: 0,
+};
+
+/// The library's one exported symbol. It returns null to stay out of the process.
+///
+/// # Safety
+///
+/// Only rocprofiler-sdk may call it, with its own version string and the client id of its version.
+#[cfg_attr(feature = "tool-library", unsafe(no_mangle))]
+pub unsafe extern "C" fn rocprofiler_configure(
+    version: Version,
+    version_string: *const c_char,
+    _priority: u32,
+    client_id: *mut c_void,
+) -> *const sys::ConfigureResult {
+    // The library has its own copy of `std`, so this hook is not the application's.
+    panic::set_hook(Box::new(|panic| {
+        report(format_args!(
+            "collection has stopped on an internal error, and the application runs on: {panic}"
+        ));
+    }));
+    // SAFETY: the caller is the SDK.
+    let outcome = catching_panics(|| unsafe { configure(version, version_string, client_id) });
+    match outcome {
+        Some(Ok(true)) => return &CALLBACKS,
+        Some(Err(error)) => give_up(&error),
+        Some(Ok(false)) | None => {}
+    }
+    ptr::null()
+}
+
+/// Tells whether to take part.
+///
+/// # Safety
+///
+/// As for [`rocprofiler_configure`].
+unsafe fn configure(
+    version: Version,
+    version_string: *const c_char,
+    client_id: *mut c_void,
+) -> Result<bool, StartError> {
+    const NAME: &CStr = c"rocpmc";
+    let Some(orders) = Orders::from_environment()? else {
+        return Ok(false);
+    };
+    if version < Version::V0_5 {
+        return Err(StartError::TooOld(version));
+    }
+    // The string is a literal of the SDK that calls us. Looking up symbols globally would miss an
+    // SDK that was opened with RTLD_LOCAL, and opening it by name could load a second one.
+    let path = guest::library_holding(version_string.addr()).ok_or(StartError::SdkNotFound)?;
+    if let Err(path) = SDK_PATH.set(path.clone()) {
+        // Both LD_PRELOAD and ROCP_TOOL_LIBRARIES may name us, which is harmless.
+        if let Some(first) = SDK_PATH.get().filter(|first| **first != path) {
+            report(format_args!(
+                "the application has loaded two copies of rocprofiler-sdk, {} and {}. Only the first is used; if kernels are missing, remove one from its library path",
+                first.display(),
+                path.display()
+            ));
+        }
+        return Ok(false);
+    }
+    // SAFETY: `path` is the SDK that told us its version.
+    let functions = unsafe { Functions::find(&path, version) }
+        .map_err(|cause| StartError::Unusable { path, cause })?;
+    // SAFETY: the client id has the layout of this version.
+    unsafe {
+        if version >= Version::V1_0 {
+            (*client_id.cast::<sys::ClientIdV1>()).name = NAME.as_ptr();
+        } else {
+            (*client_id.cast::<sys::ClientIdV0>()).name = NAME.as_ptr();
+        }
+    }
+    Ok(CONFIGURED.set((Sdk { version, functions }, orders)).is_ok())
+}
+
+extern "C" fn initialize(_early_finalize: *const c_void, _: *mut c_void) -> c_int {
+    catching_panics(|| {
+        let Some((sdk, orders)) = CONFIGURED.get() else {
+            return;
+        };
+        guest::after_fork_in_child(in_forked_child);
+        let started = startup::prepare(sdk, orders)
+            .and_then(|collector| startup::start(COLLECTOR.get_or_init(|| collector)));
+        if let Err(error) = started {
+            STOPPED.store(true, Relaxed);
+            give_up(&error);
+        }
+    });
+    // The SDK ignores this value.
+    0
+}
+
+/// Runs in an exit handler, on a thread whose thread-locals are already gone.
+extern "C" fn finalize(_: *mut c_void) {
+    STOPPED.store(true, Relaxed);
+    if let Some(collector) = COLLECTOR.get().filter(|_| !DETACHED.load(Relaxed)) {
+        catching_panics(|| collector.finish());
+    }
+}
+
+pub fn note_runtime_started() {
+    RUNTIME_STARTED.store(true, Relaxed);
+}
+
+/// A child that is forked before the runtime starts has nothing of its parent's to get rid of. It
+/// collects for itself, as the workers of a Python program do.
+extern "C" fn in_forked_child() {
+    if RUNTIME_STARTED.load(Relaxed) {
+        DETACHED.store(true, Relaxed);
+        // The exit handler of SDK 0.6 and 1.0 would wait for ever for the parent's threads.
+        guest::skip_earlier_exit_handlers();
+    }
+}
+
+/// The gate of every callback.
+pub(super) fn with_collector<T>(work: impl FnOnce(&'static Collector) -> T) -> Option<T> {
+    if STOPPED.load(Relaxed) || DETACHED.load(Relaxed) {
+        return None;
+    }
+    let collector = COLLECTOR.get()?;
+    catching_panics(|| work(collector))
+}
+
+/// For a launch that [`with_collector`] may turn away.
+pub(super) fn warn_if_detached() {
+    static WARNED: AtomicBool = AtomicBool::new(false);
+    if DETACHED.load(Relaxed) && !WARNED.swap(true, Relaxed) {
+        warn_without_locks(
+            "this process was forked after its parent had started the GPU runtime, which ROCm does not support, so its kernels are not recorded. Fork earlier, or spawn it",
+        );
+    }
+}
+
+fn catching_panics<T>(work: impl FnOnce() -> T) -> Option<T> {
+    panic::catch_unwind(AssertUnwindSafe(work))
+        .inspect_err(|_| STOPPED.store(true, Relaxed))
+        .ok()
+}
+
+fn give_up(error: &StartError) {
+    warn(format_args!(
+        "nothing is collected, and the application runs on: {error}"
+    ));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_stops_collection_and_goes_no_further() {
+        assert_eq!(catching_panics(|| 7), Some(7));
+        assert!(!STOPPED.load(Relaxed));
+        assert_eq!(catching_panics(|| -> u8 { panic!("a bug") }), None);
+        assert!(STOPPED.load(Relaxed));
+    }
+}
