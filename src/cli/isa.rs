@@ -1,10 +1,257 @@
-//! `rocpmc isa`.
+//! `rocpmc isa`: what is in the machine code of each kernel.
 
-use super::Exit;
+mod compare;
+mod detail;
+mod rows;
+mod sums;
 
+use std::cmp::Reverse;
+use std::path::PathBuf;
+
+pub use compare::diff;
+
+use super::{Exit, terminal};
+use crate::dispatch::kernel_display_name;
+use crate::isa::{
+    Class, Column, Condition, Inventory, KernelFilter, ObjectInventory, Pair, ShortName, Survey,
+    without_twins,
+};
+use crate::log;
+use crate::output::{Format, shorten};
+use crate::text::counted;
+
+/// Up to this many symbols, text shows each in full.
+const MOST_IN_DETAIL: usize = 3;
+const MOST_FAILURES_NAMED: usize = 20;
+
+const EXAMPLES: &str = "\
+Examples:
+  rocpmc isa ./app -k gemm                       Mix, registers, occupancy and loops of a kernel
+  rocpmc isa libfoo.so --arch gfx90a --totals    Sums for a library
+  rocpmc isa dumps/ --counts --short-names       Instructions per dump, largest first
+  rocpmc isa build/ --fail-if 'vgpr_spill_count > 0'
+
+Binaries need LLVM's or ROCm's disassembler library; ROCPMC_LLVM names one. Assembly needs nothing.";
+
+/// Count what is in each kernel's machine code
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Code objects, assembly, offload bundles, HIP programs, libraries, archives or folders
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Only code for this processor, such as gfx942 or gfx90a:xnack+
+    #[arg(long)]
+    arch: Option<String>,
+    /// Only kernels whose demangled name matches this regular expression; may be repeated
+    #[arg(short, long = "kernel", value_name = "REGEX")]
+    kernels: Vec<String>,
+    /// Show each kernel in full, however many there are
+    #[arg(long, group = "view", conflicts_with = "short_names")]
+    detail: bool,
+    /// Show how often each mnemonic occurs
+    #[arg(long, group = "view", conflicts_with_all = ["sort", "short_names"])]
+    mnemonics: bool,
+    /// Show the sums for each target
+    #[arg(long, group = "view", conflicts_with_all = ["sort", "short_names"])]
+    totals: bool,
+    /// Write `Filename,Instruction Count` for each file, largest first
+    #[arg(long, group = "view", conflicts_with = "sort")]
+    counts: bool,
+    /// Call a dump by its benchmark's name, and add columns for shape, type and variant
+    #[arg(long)]
+    short_names: bool,
+    /// Sort by any column of the CSV: numbers from the largest, text from A
+    #[arg(long, value_name = "COLUMN")]
+    sort: Option<String>,
+    /// Sort the other way round
+    #[arg(long, requires = "sort")]
+    reverse: bool,
+    /// Exit with 1 if this holds for any kernel or function; may be repeated
+    #[arg(long, value_name = "CONDITION")]
+    fail_if: Vec<String>,
+    /// The form of the output [default: text; csv with --counts]
+    #[arg(long)]
+    format: Option<Format>,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let conditions = parse_conditions(&args.fail_if, false)?;
+    let sort = args.sort.as_deref().map(Column::named).transpose()?;
+    let survey = Survey {
+        arch: args.arch.clone(),
+        kernels: KernelFilter::new(&args.kernels)?,
+        counts_mnemonics: args.mnemonics,
+    };
+    let Stock {
+        mut objects,
+        is_whole,
+    } = Stock::take(&survey, &args.paths)?;
+    require_symbols(&[&objects], &args.kernels)?;
+    if args.totals || args.counts || args.mnemonics {
+        drop_twins(&mut objects);
+    }
+    let mut symbols = symbols_of(&objects);
+    if let Some(column) = sort {
+        sort_by(column, args.reverse, &mut symbols);
+    }
+    print(&args, &objects, &symbols, sort)?;
+    let pairs: Vec<_> = symbols
+        .iter()
+        .map(|&new| Pair {
+            base: None,
+            new: Some(new),
+        })
+        .collect();
+    Ok(verdict(&conditions, &pairs, is_whole))
+}
+
+fn print(
+    args: &Args,
+    objects: &[ObjectInventory],
+    symbols: &[&Inventory],
+    sort: Option<&'static Column>,
+) -> std::io::Result<()> {
+    let format = args.format.unwrap_or(if args.counts {
+        Format::Csv
+    } else {
+        Format::Text
+    });
+    let files = objects.iter().map(|object| object.origin.file.as_path());
+    let names = args.short_names.then(|| ShortName::of_all(files));
+    let rows = rows::Rows {
+        symbols,
+        names: names.as_ref(),
+    };
+    let is_few = symbols.len() <= MOST_IN_DETAIL && sort.is_none() && names.is_none();
+    terminal::print(|out| match format {
+        _ if args.counts => sums::counts(objects, names.as_ref())
+            .fit(terminal::width())
+            .write(format, out),
+        _ if args.mnemonics => sums::mnemonics(objects).write(format, out),
+        Format::Text if args.totals => sums::write_totals(objects, out),
+        _ if args.totals => sums::totals(objects).write(format, out),
+        Format::Csv => rows.write_csv(out),
+        Format::Json => rows.write_json(out),
+        Format::Text if args.detail || is_few => detail::write(symbols, out),
+        Format::Text => rows.write_text(sort, out),
+    })
+}
+
+/// The code objects that have a chosen symbol.
+struct Stock {
+    objects: Vec<ObjectInventory>,
+    /// Whether nothing was skipped.
+    is_whole: bool,
+}
+
+impl Stock {
+    fn take(survey: &Survey, paths: &[PathBuf]) -> anyhow::Result<Self> {
+        let mut found = survey.run(paths)?;
+        for error in &found.skipped {
+            log::warn(format_args!("skipped: {error}"));
+        }
+        found.items.retain(|object| !object.symbols.is_empty());
+        let symbols = symbols_of(&found.items);
+        let unknown: u64 = symbols.iter().map(|it| it.mix.of(Class::Unknown)).sum();
+        if let Some(first) = symbols.iter().find(|it| it.mix.of(Class::Unknown) > 0) {
+            log::warn(format_args!(
+                "{} counted as unknown, the first in {}. The code is damaged, or newer than the LLVM that decoded it",
+                counted(unknown, "instruction"),
+                label(first),
+            ));
+        }
+        Ok(Self {
+            objects: found.items,
+            is_whole: found.skipped.is_empty(),
+        })
+    }
+}
+
+fn require_symbols(sides: &[&[ObjectInventory]], patterns: &[String]) -> anyhow::Result<()> {
+    match (sides.iter().all(|objects| objects.is_empty()), patterns) {
+        (false, _) => Ok(()),
+        (true, []) => anyhow::bail!("the machine code has no kernel and no function"),
+        (true, _) => anyhow::bail!(
+            "no kernel matches {}; without -k, all are listed",
+            patterns.join(" or ")
+        ),
+    }
+}
+
+fn drop_twins(objects: &mut Vec<ObjectInventory>) {
+    let twins = without_twins(objects);
+    if twins > 0 {
+        let modules = counted(twins, "module");
+        log::info(format_args!(
+            "{modules} found both as assembly and as a binary; only the assembly is counted"
+        ));
+    }
+}
+
+fn symbols_of(objects: &[ObjectInventory]) -> Vec<&Inventory> {
+    objects.iter().flat_map(|object| &object.symbols).collect()
+}
+
+/// Symbols without a value come last either way.
+fn sort_by(column: &Column, is_reversed: bool, symbols: &mut [&Inventory]) {
+    let key = |it: &Inventory| (Reverse(column.number(it)), column.text(it));
+    let is_absent = |it: &Inventory| key(it) == (Reverse(None), None);
+    if is_reversed {
+        symbols.sort_by_cached_key(|it| (is_absent(it), Reverse(key(it))));
+    } else {
+        symbols.sort_by_cached_key(|it| (is_absent(it), key(it)));
+    }
+}
+
+fn parse_conditions(texts: &[String], has_base: bool) -> anyhow::Result<Vec<Condition>> {
+    texts
+        .iter()
+        .map(|text| Ok(Condition::parse(text, has_base)?))
+        .collect()
+}
+
+fn label(inventory: &Inventory) -> String {
+    format!(
+        "{} in {}",
+        shorten(&kernel_display_name(&inventory.symbol), 80),
+        inventory.origin
+    )
+}
+
+/// A gate that could not see all the code does not pass.
+fn verdict(conditions: &[Condition], pairs: &[Pair<'_>], is_whole: bool) -> Exit {
+    let mut exit = Exit::Fine;
+    for condition in conditions {
+        let news = pairs.iter().filter_map(|pair| Some((pair.base, pair.new?)));
+        let failed: Vec<_> = news
+            .filter(|(base, new)| condition.holds(*base, new))
+            .collect();
+        if failed.is_empty() {
+            continue;
+        }
+        exit = Exit::Finding;
+        let mut message = format!(
+            "{} holds for {}:",
+            condition.text,
+            counted(failed.len(), "symbol")
+        );
+        for (base, new) in failed.iter().take(MOST_FAILURES_NAMED) {
+            let values = [*base, Some(*new)]
+                .into_iter()
+                .flatten()
+                .filter_map(|it| condition.column.number(it));
+            let values: Vec<String> = values.map(|value| value.to_string()).collect();
+            message += &format!("\n  {}: {}", label(new), values.join(" → "));
+        }
+        if failed.len() > MOST_FAILURES_NAMED {
+            message += &format!("\n  and {} more", failed.len() - MOST_FAILURES_NAMED);
+        }
+        log::error(message);
+    }
+    if exit == Exit::Fine && !conditions.is_empty() && !is_whole {
+        log::error("no verdict on --fail-if, since some code was skipped");
+        return Exit::NoVerdict;
+    }
+    exit
 }

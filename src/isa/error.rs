@@ -31,6 +31,10 @@ pub enum Error {
     Disassembler(String),
     #[error("{pattern:?} is not a regular expression: {reason}")]
     Pattern { pattern: String, reason: String },
+    #[error("there is no column {name:?}. Did you mean {closest}? `--format csv` shows them all")]
+    NoSuchColumn { name: String, closest: String },
+    #[error("cannot use the condition {text:?}: {reason}")]
+    Condition { text: String, reason: &'static str },
 }
 
 /// What is wrong with a member, before it is known which member it is.

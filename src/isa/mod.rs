@@ -8,8 +8,10 @@ mod container;
 mod error;
 mod filter;
 mod instruction;
+mod inventory;
 mod llvm;
 mod object;
+mod occupancy;
 mod target;
 
 pub use container::{Found, holds_machine_code, load, scan};
@@ -19,7 +21,12 @@ pub use instruction::{
     Class, Half, Instruction, Modifier, ModifierValue, Operand, Precision, Register, RegisterFile,
     Site, Special, Value,
 };
+pub use inventory::{
+    Column, Condition, Inventory, Loop, Mix, ObjectInventory, Pair, Resources, ShortName, Survey,
+    kernel_inventory, pair_up, without_twins,
+};
 pub use object::{
     Argument, CodeObject, Descriptor, Kernel, Metadata, Origin, SourceLine, Symbol, TritonLaunch,
 };
+pub use occupancy::{Limiter, Occupancy, Usage, occupancy};
 pub use target::{Family, Target};
