@@ -1,1 +1,30 @@
-//! Running applications with the tool library inside.
+//! Running an application with the tool library inside it.
+//!
+//! The launcher never needs to see a GPU. After each run it reads from the workload what the tool
+//! library planned and what it got, and decides from that whether to run again.
+
+mod append;
+mod casualties;
+mod census;
+mod claim;
+mod coverage;
+pub mod doctor;
+mod error;
+mod injection;
+mod job;
+mod options;
+mod program;
+mod reruns;
+mod selector;
+mod session;
+mod setup;
+mod signals;
+mod summary;
+mod supervisor;
+mod takeover;
+
+pub use error::Error;
+pub use injection::{Injection, Variable};
+pub use options::{Collection, Existing, Mode, Options, Outcome};
+pub use session::profile;
+pub use setup::prepare_environment;

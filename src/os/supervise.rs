@@ -1,1 +1,192 @@
 //! System calls that start, watch and stop other processes.
+
+use std::collections::BTreeMap;
+use std::ffi::{CString, c_int};
+use std::fs;
+use std::io;
+use std::mem;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+use std::ptr;
+
+/// While this lives, a descendant whose parent ends becomes our child instead of init's.
+pub struct OrphanAdoption(());
+
+impl OrphanAdoption {
+    pub fn begin() -> Self {
+        set_subreaper(true);
+        Self(())
+    }
+}
+
+impl Drop for OrphanAdoption {
+    fn drop(&mut self) {
+        set_subreaper(false);
+    }
+}
+
+/// A sandbox may refuse this. Orphans are then out of reach, and all else still works.
+fn set_subreaper(on: bool) {
+    // SAFETY: this option takes one integer and touches no memory.
+    unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, libc::c_ulong::from(on)) };
+}
+
+pub enum Reaped {
+    Child { pid: u32, status: ExitStatus },
+    AllStillRun,
+    NoChildren,
+}
+
+/// Collects one child that has ended, without waiting.
+pub fn reap() -> Reaped {
+    let mut status = 0;
+    // SAFETY: `status` is a valid place for the result.
+    let pid = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) };
+    match u32::try_from(pid) {
+        Ok(0) => Reaped::AllStillRun,
+        Ok(pid) => Reaped::Child {
+            pid,
+            status: ExitStatus::from_raw(status),
+        },
+        Err(_) => Reaped::NoChildren,
+    }
+}
+
+/// Signals one process. That it has just ended is no error.
+pub fn send_signal(pid: u32, signal: c_int) {
+    // Zero and negative ids would name whole groups.
+    if let Ok(pid @ 1..) = libc::pid_t::try_from(pid) {
+        // SAFETY: kill touches no memory.
+        unsafe { libc::kill(pid, signal) };
+    }
+}
+
+/// Whether this process was told to ignore the signal, as `nohup` does.
+pub fn ignores_signal(signal: c_int) -> bool {
+    // SAFETY: all zeros is a valid sigaction, and a null new action only reads the current one.
+    unsafe {
+        let mut current: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// A process's line in `/proc`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ProcessStat {
+    pub pid: u32,
+    pub name: String,
+    pub parent: u32,
+    pub group: u32,
+    /// Clock ticks from boot to its start. With the id, this names a process for good.
+    pub start_ticks: u64,
+}
+
+impl ProcessStat {
+    pub fn of(pid: u32) -> Option<Self> {
+        let line = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        Self::parse(pid, &String::from_utf8_lossy(&line))
+    }
+
+    fn parse(pid: u32, line: &str) -> Option<Self> {
+        // The name may hold spaces and parentheses.
+        let (name, rest) = line.split_once('(')?.1.rsplit_once(')')?;
+        let fields: Vec<&str> = rest.split_whitespace().collect();
+        Some(Self {
+            pid,
+            name: name.to_owned(),
+            parent: fields.get(1)?.parse().ok()?,
+            group: fields.get(2)?.parse().ok()?,
+            start_ticks: fields.get(19)?.parse().ok()?,
+        })
+    }
+}
+
+/// Our children, their children and so on.
+pub fn descendants() -> Vec<ProcessStat> {
+    let mut by_parent: BTreeMap<u32, Vec<ProcessStat>> = BTreeMap::new();
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    for process in pids.filter_map(ProcessStat::of) {
+        by_parent.entry(process.parent).or_default().push(process);
+    }
+    let mut found = Vec::new();
+    let mut parents = vec![std::process::id()];
+    while let Some(parent) = parents.pop() {
+        let children = by_parent.remove(&parent).unwrap_or_default();
+        parents.extend(children.iter().map(|child| child.pid));
+        found.extend(children);
+    }
+    found
+}
+
+/// Tells how a process ended although another process is its parent. Needs Linux 6.15.
+pub struct ExitWatch(OwnedFd);
+
+impl ExitWatch {
+    pub fn open(pid: u32) -> Option<Self> {
+        // SAFETY: pidfd_open takes two integers and touches no memory.
+        let fd = unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) };
+        let fd = c_int::try_from(fd).ok().filter(|&fd| fd >= 0)?;
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        Some(Self(unsafe { OwnedFd::from_raw_fd(fd) }))
+    }
+
+    /// `None` until the parent has collected the process, and always on older kernels.
+    pub fn status(&self) -> Option<ExitStatus> {
+        let wanted = u64::from(libc::PIDFD_INFO_EXIT);
+        // SAFETY: all zeros is a valid pidfd_info.
+        let mut info: libc::pidfd_info = unsafe { mem::zeroed() };
+        info.mask = wanted;
+        // SAFETY: the request's number holds the size of `info`, which bounds the kernel's write.
+        let result = unsafe { libc::ioctl(self.0.as_raw_fd(), libc::PIDFD_GET_INFO, &mut info) };
+        (result == 0 && info.mask & wanted != 0).then(|| ExitStatus::from_raw(info.exit_code))
+    }
+}
+
+pub fn check_read_write(path: &Path) -> io::Result<()> {
+    check_access(path, libc::R_OK | libc::W_OK)
+}
+
+pub fn check_executable(path: &Path) -> io::Result<()> {
+    check_access(path, libc::X_OK)
+}
+
+fn check_access(path: &Path, mode: c_int) -> io::Result<()> {
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    // SAFETY: `path` is a C string that outlives the call.
+    match unsafe { libc::access(path.as_ptr(), mode) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Loads our own tool library, as the SDK will. The error is the dynamic loader's message.
+pub fn try_loading_tool(path: &Path) -> Result<(), String> {
+    // SAFETY: the tool library runs no code until `rocprofiler_configure` is called.
+    let loaded = unsafe { libloading::Library::new(path) };
+    loaded.map(drop).map_err(|error| {
+        std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_name_may_hold_parentheses() {
+        let line = "42 (a) b (c) S 7 9 7 0 -1 4194304 1 0 0 0 0 0 0 0 20 0 1 0 12345 0 0";
+        let expected = ProcessStat {
+            pid: 42,
+            name: "a) b (c".into(),
+            parent: 7,
+            group: 9,
+            start_ticks: 12345,
+        };
+        assert_eq!(ProcessStat::parse(42, line), Some(expected));
+    }
+}

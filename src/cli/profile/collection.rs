@@ -1,0 +1,165 @@
+//! The flags that `profile` and `env` share: what to collect, and where to.
+
+use std::num::NonZeroU64;
+use std::ops::RangeInclusive;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{bail, ensure};
+
+use crate::cli::blocks::{BlockArgs, CollectArgs};
+use crate::dispatch::{NamePattern, parse_range};
+use crate::launch::{Collection, Existing};
+use crate::tool::Filters;
+
+pub const FILTERS: &str = "Filters (a launch gets counters if it passes all; the others are timed)";
+
+#[derive(Debug, clap::Args)]
+pub struct CollectionArgs {
+    /// Write to workloads/NAME
+    #[arg(short, long)]
+    name: Option<String>,
+    /// Write to this folder instead
+    #[arg(short, long, value_name = "DIR")]
+    path: Option<PathBuf>,
+    /// Add to an existing workload, collecting only what it lacks
+    #[arg(long, conflicts_with = "overwrite")]
+    append: bool,
+    /// Replace an existing workload. Files that rocpmc did not write are kept
+    #[arg(long)]
+    overwrite: bool,
+    #[command(flatten)]
+    collect: CollectArgs,
+    /// Select the counters of the roofline, as --set roofline does
+    #[arg(long, conflicts_with = "no_roof")]
+    roof_only: bool,
+    /// From rocprof-compute. No roofline benchmark is run in any case
+    #[arg(long, hide = true)]
+    no_roof: bool,
+    /// Save each code object that ran, for `analyze`, `isa` and `check`
+    #[arg(long, alias = "exec_dump_dir", value_name = "DIR")]
+    exec_dump_dir: Option<PathBuf>,
+    /// The copy of librocprofiler-sdk.so that the runtime should load
+    #[arg(long, value_name = "FILE")]
+    rocprofiler_sdk_library_path: Option<PathBuf>,
+    #[command(flatten)]
+    filters: FilterArgs,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = FILTERS)]
+struct FilterArgs {
+    /// Kernels whose demangled name holds one of these regular expressions
+    #[arg(short, long, value_name = "REGEX", num_args = 1.., value_parser = parse_kernel)]
+    kernel: Vec<String>,
+    /// Leave out the kernels that match
+    #[arg(long, value_name = "REGEX", num_args = 1.., value_parser = parse_pattern)]
+    exclude_kernel: Vec<String>,
+    /// Dispatches, counted over all kernels of a process from 0, such as 4 or 5:9
+    #[arg(short, long, value_name = "N", num_args = 1.., value_delimiter = ',', value_parser = parse_range)]
+    dispatch: Vec<RangeInclusive<u64>>,
+    /// Launches, counted for each kernel from 1, such as 2 or 10:20
+    #[arg(long, value_name = "N", num_args = 1.., value_delimiter = ',', value_parser = parse_range)]
+    launch: Vec<RangeInclusive<u64>>,
+    /// Launches inside a ROCTx range whose path, such as step/forward, matches
+    #[arg(long, value_name = "REGEX", num_args = 1.., value_parser = parse_pattern)]
+    range: Vec<String>,
+    /// GPUs, by their position in the machine from 0
+    #[arg(long, value_name = "N", num_args = 1.., value_delimiter = ',', value_parser = parse_range)]
+    device: Vec<RangeInclusive<u64>>,
+    /// The ranks that collect; the others run undisturbed
+    #[arg(long, value_name = "N", num_args = 1.., value_delimiter = ',', value_parser = parse_range)]
+    ranks: Vec<RangeInclusive<u64>>,
+    /// Count at most N launches of each kernel and shape in each pass
+    #[arg(long, value_name = "N")]
+    budget: Option<NonZeroU64>,
+    /// Record nothing until the application calls roctxProfilerResume
+    #[arg(long)]
+    start_paused: bool,
+}
+
+impl CollectionArgs {
+    pub fn blocks(&self) -> &BlockArgs {
+        &self.collect.blocks
+    }
+
+    /// Checks all that can be checked before an application starts.
+    pub fn resolve(self) -> anyhow::Result<Collection> {
+        let extra_words = self.roof_only.then_some("roofline");
+        let (definitions, request) = self.collect.resolve(extra_words.as_slice())?;
+        if self.no_roof {
+            crate::log::info("--no-roof is not needed: rocpmc runs no roofline benchmark");
+        }
+        if let Some(file) = &self.rocprofiler_sdk_library_path {
+            ensure!(
+                file.is_file(),
+                "--rocprofiler-sdk-library-path {} is no file. Leave the flag out to use the SDK that the application loads",
+                file.display()
+            );
+        }
+        Ok(Collection {
+            workload: self.workload()?,
+            name: self.name,
+            existing: match (self.append, self.overwrite) {
+                (true, _) => Existing::Append,
+                (_, true) => Existing::Overwrite,
+                _ => Existing::Refuse,
+            },
+            request,
+            definitions,
+            config_dir: self.collect.blocks.config.config_dir,
+            filters: self.filters.resolve()?,
+            dump_dir: self.exec_dump_dir,
+            sdk_library: self.rocprofiler_sdk_library_path,
+        })
+    }
+
+    fn workload(&self) -> anyhow::Result<PathBuf> {
+        let name = match (&self.path, &self.name) {
+            (Some(path), _) => return Ok(path.clone()),
+            (None, Some(name)) => name,
+            (None, None) => {
+                bail!("the workload needs a name. Give -n NAME for workloads/NAME, or -p DIR")
+            }
+        };
+        let mut parts = Path::new(name).components();
+        ensure!(
+            !name.is_empty() && parts.all(|part| matches!(part, Component::Normal(_))),
+            "-n `{name}` names no folder inside workloads/. Give a plain name, or any folder with -p"
+        );
+        Ok(Path::new("workloads").join(name))
+    }
+}
+
+impl FilterArgs {
+    fn resolve(self) -> anyhow::Result<Filters> {
+        ensure!(
+            self.launch.iter().all(|range| *range.end() > 0),
+            "--launch counts each kernel's launches from 1, so there is no launch 0. It is -d that counts from 0"
+        );
+        Ok(Filters {
+            kernels: self.kernel,
+            excluded_kernels: self.exclude_kernel,
+            exact_kernels: None,
+            dispatches: self.dispatch,
+            launches: self.launch,
+            devices: self.device,
+            budget: self.budget.map(NonZeroU64::get),
+            ranges: self.range,
+            ranks: self.ranks,
+            start_paused: self.start_paused,
+        })
+    }
+}
+
+fn parse_pattern(text: &str) -> anyhow::Result<String> {
+    text.parse::<NamePattern>()?;
+    Ok(text.to_owned())
+}
+
+fn parse_kernel(text: &str) -> anyhow::Result<String> {
+    ensure!(
+        text.parse::<u64>().is_err(),
+        "a number is a rank in the top kernels, which only `analyze` knows. Use --top N for the N heaviest kernels, or '({text})' for names that hold these digits"
+    );
+    parse_pattern(text)
+}

@@ -1,0 +1,117 @@
+//! Names the processes that died, lost records or got in each other's way.
+
+use std::collections::BTreeMap;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use super::signals;
+use super::summary::short_name;
+use super::supervisor::Ending;
+use crate::log;
+use crate::store::{Process, State};
+use crate::text::counted;
+
+/// A job of a thousand ranks dies a thousand times.
+const MOST_NAMED: usize = 8;
+
+/// Reports on one run. `processes` are the launcher's own in that run.
+pub fn report(ending: &Ending, processes: &[&Process]) {
+    let status_of = |process: &Process| match process.pid {
+        pid if pid == ending.pid => Some(ending.status),
+        pid => ending.workers.get(&pid).copied(),
+    };
+    let troubles: Vec<String> = processes
+        .iter()
+        .filter_map(|p| trouble(p, status_of(p)))
+        .collect();
+    troubles.iter().take(MOST_NAMED).for_each(log::warn);
+    if troubles.len() > MOST_NAMED {
+        log::warn(format_args!(
+            "and so for {} more",
+            troubles.len() - MOST_NAMED
+        ));
+    }
+    let is_named = processes
+        .iter()
+        .any(|p| p.pid == ending.pid && p.state == State::CutShort);
+    if !ending.status.success() && !is_named {
+        log::warn(format_args!(
+            "the application {}",
+            how_it_ended(Some(ending.status))
+        ));
+    }
+    let lost: u64 = processes.iter().map(|process| process.lost).sum();
+    if lost > 0 {
+        log::warn(format_args!(
+            "{} could not be stored",
+            counted(lost, "dispatch")
+        ));
+    }
+}
+
+fn trouble(process: &Process, status: Option<ExitStatus>) -> Option<String> {
+    let Process { origin, pid, .. } = process;
+    let kept = counted(process.rows, "dispatch");
+    let fate = match process.state {
+        State::Ended => return None,
+        State::CutShort => format!(
+            "{}, so its run was cut short; kept {kept}",
+            how_it_ended(status)
+        ),
+        State::Running => format!("is still running, and goes on adding to its {kept}"),
+        State::Unknown => format!("has not closed its journal, which holds {kept}"),
+    };
+    let mut message = format!(
+        "process {pid} (rank {} on {}) {fate}",
+        origin.rank, origin.host
+    );
+    if let Some(oldest) = process
+        .unfinished
+        .first()
+        .filter(|_| process.state != State::Running)
+    {
+        let kernel = short_name(&oldest.kernel);
+        message += &format!(
+            ". Dispatch {} of {kernel} never completed",
+            oldest.dispatch_id
+        );
+    }
+    Some(message)
+}
+
+fn how_it_ended(status: Option<ExitStatus>) -> String {
+    match status.map(|status| (status.signal(), status.code().unwrap_or(0))) {
+        Some((Some(signal), _)) => format!("was ended by {}", signals::name(signal)),
+        Some((None, code)) => format!("exited with status {code}"),
+        None => "ended by a signal or by _exit".to_owned(),
+    }
+}
+
+/// Warns once if one of `own` counted on a GPU together with another process of the job.
+pub fn warn_of_shared_gpu(own: &[&Process], job: &[Process]) -> bool {
+    let mut on_gpu = BTreeMap::<_, Vec<&Process>>::new();
+    for process in job {
+        for &gpu in &process.gpus {
+            let place = (&process.origin.host, process.origin.run, gpu);
+            on_gpu.entry(place).or_default().push(process);
+        }
+    }
+    let clash = own.iter().find_map(|process| {
+        process.gpus.iter().find_map(|&gpu| {
+            let others = on_gpu.get(&(&process.origin.host, process.origin.run, gpu))?;
+            let other = others.iter().find(|other| ran_together(process, other))?;
+            Some((process, other, gpu))
+        })
+    });
+    if let Some((process, other, gpu)) = clash {
+        log::warn(format_args!(
+            "two processes counted on the same GPU, so their values may include each other's work: {} and {} on GPU {gpu} of {}. Give each its own GPU, or choose one with --ranks",
+            process.pid, other.pid, process.origin.host
+        ));
+    }
+    clash.is_some()
+}
+
+fn ran_together(a: &Process, b: &Process) -> bool {
+    a.pid != b.pid && a.origin.rank != b.origin.rank
+}

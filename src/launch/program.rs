@@ -1,0 +1,92 @@
+//! The application's program and its standard input.
+
+use std::env;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, ErrorKind, Seek, SeekFrom};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
+
+use super::Error;
+use crate::os::supervise::check_executable;
+
+/// Finds the usual mistakes before the workload is touched.
+pub fn check_startable(program: &OsStr) -> Result<(), Error> {
+    let path = Path::new(program);
+    let runs = |path: &Path| path.is_file() && check_executable(path).is_ok();
+    let has_folder = program.as_encoded_bytes().contains(&b'/');
+    let on_path = || {
+        // Without PATH, the C library has a default of its own.
+        let folders = env::var_os("PATH");
+        folders.is_none_or(|all| env::split_paths(&all).any(|folder| runs(&folder.join(path))))
+    };
+    if if has_folder { runs(path) } else { on_path() } {
+        return Ok(());
+    }
+    let has_spaces = program.as_encoded_bytes().contains(&b' ');
+    let reason = match (has_folder, path.exists()) {
+        (_, false) if has_spaces => {
+            "there is no such program. No shell is used, so give the program and each argument as separate words".into()
+        }
+        (false, true) if path.is_file() => format!("it is not on PATH. Write ./{}", path.display()),
+        (false, _) => "it is not on PATH. Give its path".into(),
+        (true, false) => "there is no such file".into(),
+        (true, true) if path.is_dir() => "it is a folder".into(),
+        (true, true) => "it is not executable. Use `chmod +x`, or name its interpreter first".into(),
+    };
+    Err(not_startable(program, reason))
+}
+
+/// Explains the failure to start a program that passed [`check_startable`].
+pub fn start_failure(program: &OsStr, error: &io::Error) -> Error {
+    let reason = match error.kind() {
+        ErrorKind::NotFound => "its interpreter does not exist. Check the `#!` line, also for Windows line ends".into(),
+        _ if error.raw_os_error() == Some(libc::ENOEXEC) => "it is neither a program for this machine nor a script with a `#!` line. Name its interpreter first".into(),
+        _ => error.to_string(),
+    };
+    not_startable(program, reason)
+}
+
+fn not_startable(program: &OsStr, reason: String) -> Error {
+    let program = program.to_string_lossy().into_owned();
+    Error::NotStartable { program, reason }
+}
+
+/// Standard input, which all runs share.
+pub enum Input {
+    File {
+        file: File,
+        start: u64,
+    },
+    Pipe,
+    /// A terminal, `/dev/null` or nothing.
+    Other,
+}
+
+impl Input {
+    pub fn inherited() -> Self {
+        let inspect = || -> io::Result<Self> {
+            let mut file = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+            let kind = file.metadata()?.file_type();
+            Ok(if kind.is_file() {
+                let start = file.stream_position()?;
+                Self::File { file, start }
+            } else if kind.is_fifo() || kind.is_socket() {
+                Self::Pipe
+            } else {
+                Self::Other
+            })
+        };
+        inspect().unwrap_or(Self::Other)
+    }
+
+    /// Returns whether the next run can read what the first one did.
+    pub fn rewind(&mut self) -> bool {
+        match self {
+            Self::File { file, start } => file.seek(SeekFrom::Start(*start)).is_ok(),
+            Self::Pipe => false,
+            Self::Other => true,
+        }
+    }
+}

@@ -1,0 +1,453 @@
+//! A launch from its checks to its last word.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::SIGABRT;
+
+use super::census::Census;
+use super::claim::{self, Claimant};
+use super::coverage::Coverage;
+use super::injection::may_reach_other_nodes;
+use super::job::Job;
+use super::program::{self, Input};
+use super::reruns::{self, Verdict};
+use super::selector::Selector;
+use super::setup::Setup;
+use super::signals::{self, Signals};
+use super::supervisor::{Application, Ending, shell_status};
+use super::takeover::Takeover;
+use super::{Error, Injection, Mode, Options, Outcome, casualties, summary};
+use crate::dispatch::in_ranges;
+use crate::store::{self, Process, State};
+use crate::text::counted;
+use crate::tool::Schedule;
+use crate::{gpu, log};
+
+/// Runs the application as often as the mode needs, and reports on stderr.
+///
+/// This catches signals and collects every child of the process, so nothing else may start
+/// children meanwhile.
+pub fn profile(options: &Options) -> Result<Outcome, Error> {
+    let job = Job::detect();
+    let mode = mode_within(&job, options)?;
+    let program = options.command.first().cloned().unwrap_or_default();
+    program::check_startable(&program)?;
+    let signals = Signals::catch().map_err(Error::system("signals cannot be caught"))?;
+    let command = options.command.iter();
+    let (setup, takeover) = Setup::new(&Claimant {
+        collection: &options.collection,
+        job: &job,
+        command: command
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect(),
+        mode,
+    })?;
+    let mut session = Session {
+        options,
+        mode,
+        setup,
+        takeover,
+        job,
+        signals,
+        input: Input::inherited(),
+        runs: 0,
+        ending: None,
+        processes: Vec::new(),
+        census: Census::default(),
+        coverage: Coverage::default(),
+        told_archs: BTreeSet::new(),
+        told_of_shared_gpu: false,
+    };
+    if session.setup.claim.is_satisfied && !session.job.is_shared {
+        session.takeover.keep();
+        log::info("the workload already has every selected counter, so the application is not run");
+        summary::next_step(&options.collection.workload);
+        return Ok(Outcome::Collected);
+    }
+    session.collect()?;
+    Ok(session.conclude())
+}
+
+fn mode_within(job: &Job, options: &Options) -> Result<Mode, Error> {
+    let Some(rank) = job.rank else {
+        return Ok(options.mode);
+    };
+    let flag = match (options.mode, options.top) {
+        (Mode::Replay, _) => "--mode replay".to_owned(),
+        (_, Some(top)) => format!("--top {top}"),
+        _ => return Ok(Mode::Once),
+    };
+    Err(Error::RerunOfRank { flag, rank })
+}
+
+struct Session<'a> {
+    options: &'a Options,
+    mode: Mode,
+    setup: Setup,
+    takeover: Takeover,
+    job: Job,
+    signals: Signals,
+    input: Input,
+    runs: u32,
+    /// Of the latest run.
+    ending: Option<Ending>,
+    /// Of the whole job.
+    processes: Vec<Process>,
+    census: Census,
+    coverage: Coverage,
+    told_archs: BTreeSet<String>,
+    told_of_shared_gpu: bool,
+}
+
+impl Session<'_> {
+    fn collect(&mut self) -> Result<(), Error> {
+        self.tell_plans(gpu::detect(&gpu::sysroot()).into_iter().map(|gpu| gpu.arch));
+        if let Some(top) = self.options.top {
+            self.run(
+                Schedule::TimingOnly,
+                &format!("timing only, for --top {top}"),
+            )?;
+            if !self.may_run_again() || !self.choose_heaviest(top) {
+                return Ok(());
+            }
+        }
+        match self.mode {
+            Mode::Replay => self.replay(),
+            Mode::Once | Mode::Auto => self.rotate(),
+        }
+    }
+
+    /// Returns whether there is any kernel to choose.
+    fn choose_heaviest(&mut self, top: usize) -> bool {
+        let selector = Selector::new(&self.options.collection.filters);
+        let kernels = self.census.kernels(|key, _| selector.takes(key));
+        let names = kernels.iter().take(top).map(|(name, _)| name.to_string());
+        self.setup.collection.filters.exact_kernels =
+            (!kernels.is_empty()).then(|| names.collect());
+        !kernels.is_empty()
+    }
+
+    fn replay(&mut self) -> Result<(), Error> {
+        self.run(Schedule::Pass(0), "pass 1")?;
+        let passes = self.coverage.passes;
+        for index in 1..passes {
+            if self.coverage.groups.is_empty() || !self.may_run_again() || self.is_at_limit(index) {
+                break;
+            }
+            self.run(
+                Schedule::Pass(index),
+                &format!("pass {} of {passes}", index + 1),
+            )?;
+            let last = self.setup.claim.first_pass + index;
+            if !self.census.columns.contains_key(&last) && self.may_run_again() {
+                log::warn("no further runs: the last one launched none of the selected kernels");
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn rotate(&mut self) -> Result<(), Error> {
+        let first = if self.setup.claim.appends() && !self.job.is_shared {
+            self.survey()?;
+            Schedule::FillGaps(self.coverage.gaps())
+        } else {
+            Schedule::Rotate
+        };
+        self.run(first, "passes take turns over each kernel's launches")?;
+        let mut before = None;
+        for done in 1.. {
+            if self.mode != Mode::Auto || !self.may_run_again() {
+                break;
+            }
+            let Some(cause) = self.cause_of_rerun(before.as_ref()) else {
+                break;
+            };
+            if done >= self.coverage.passes || self.is_at_limit(done) {
+                break;
+            }
+            let gaps = self.coverage.gaps();
+            before = Some(std::mem::take(&mut self.coverage));
+            self.run(Schedule::FillGaps(gaps), &cause)?;
+        }
+        Ok(())
+    }
+
+    fn cause_of_rerun(&self, before: Option<&Coverage>) -> Option<String> {
+        let stop = match reruns::judge(before, &self.coverage, self.options.coverage) {
+            Verdict::RunAgain(key) => {
+                return Some(format!(
+                    "running again because only {} of the selected time is complete; {}",
+                    summary::percent(self.coverage.complete_share()),
+                    summary::gap(&key.kernel, &self.coverage.groups[&key]),
+                ));
+            }
+            Verdict::Enough => return None,
+            Verdict::FilledNothing => "the last one filled no gap",
+            Verdict::ShapesDoNotRepeat => "they would fill little",
+        };
+        log::warn(format_args!(
+            "no further runs: {stop}, as kernels or shapes do not repeat from run to run. Select fewer blocks with -b, so that they fit in fewer passes"
+        ));
+        None
+    }
+
+    fn is_at_limit(&self, done: u32) -> bool {
+        let is_at_limit = self.options.max_runs.is_some_and(|most| done >= most);
+        if is_at_limit {
+            log::info(format_args!("no further runs: --max-runs is {done}"));
+        }
+        is_at_limit
+    }
+
+    fn may_run_again(&mut self) -> bool {
+        let is_busy = self
+            .own_processes()
+            .any(|process| process.state == State::Running);
+        self.ending.as_mut().is_some_and(|ending| {
+            ending.interrupted_by = ending
+                .interrupted_by
+                .or_else(|| self.signals.pending_stop());
+            ending.status.success() && ending.interrupted_by.is_none() && !is_busy
+        })
+    }
+
+    fn run(&mut self, schedule: Schedule, purpose: &str) -> Result<(), Error> {
+        let run = self.setup.claim.first_run + self.runs;
+        self.runs += 1;
+        if self.speaks() {
+            log::info(format_args!("run {}: {purpose}", self.runs));
+        }
+        if self.runs > 1 && !self.input.rewind() && self.runs == 2 {
+            log::info(
+                "standard input is a pipe, so this run does not get what the first one read. To repeat the input, give it as `< FILE`",
+            );
+        }
+        let command = &self.options.command;
+        let variables = self.setup.variables(
+            run,
+            schedule,
+            Injection::ToolList,
+            may_reach_other_nodes(command),
+        )?;
+        let mut application = Command::new(&command[0]);
+        application.args(&command[1..]).envs(variables);
+        let started = Application::start(&mut application, self.options.grace);
+        let ending = started.map(|application| {
+            self.takeover.keep();
+            let Setup {
+                collection,
+                launcher,
+                ..
+            } = &self.setup;
+            application.wait(&self.signals, || {
+                store::open_journals(&collection.workload, launcher)
+            })
+        });
+        // Short settings never made this file.
+        let _ = fs::remove_file(self.setup.settings_file());
+        let ending = ending.map_err(|error| program::start_failure(&command[0], &error))?;
+        self.close(run, &ending);
+        self.ending = Some(ending);
+        // The application's status matters more than a workload that cannot be read.
+        self.survey().unwrap_or_else(log::warn);
+        self.tell_plans(
+            self.census
+                .groups
+                .values()
+                .map(|group| group.arch.clone())
+                .collect::<BTreeSet<_>>(),
+        );
+        Ok(())
+    }
+
+    /// Seals what the run's processes left open, and reports on them.
+    fn close(&mut self, run: u32, ending: &Ending) {
+        let folder = &self.setup.collection.workload;
+        for error in store::seal_journals(folder, &self.setup.launcher) {
+            log::warn(format_args!(
+                "{error}. The journal is kept, and `analyze` reads it"
+            ));
+        }
+        self.processes = store::processes(folder);
+        self.processes
+            .retain(|process| process.origin.job == self.job.id);
+        let own: Vec<&Process> = self
+            .own_processes()
+            .filter(|p| p.origin.run == run)
+            .collect();
+        casualties::report(ending, &own);
+        let told = self.told_of_shared_gpu || casualties::warn_of_shared_gpu(&own, &self.processes);
+        let last_pass = own
+            .iter()
+            .map(|process| process.highest_pass)
+            .max()
+            .unwrap_or(0);
+        claim::record_progress(folder, &self.job, run, last_pass).unwrap_or_else(log::warn);
+        self.told_of_shared_gpu = told;
+    }
+
+    fn survey(&mut self) -> Result<(), Error> {
+        // If every rank read the whole workload, a large job would spend its time on that.
+        if !self.speaks() {
+            return Ok(());
+        }
+        let Setup {
+            collection, claim, ..
+        } = &self.setup;
+        self.census = Census::take(&collection.workload)?;
+        if self.job.rank.is_some() {
+            let ranks: BTreeSet<u32> = self.own_processes().map(|p| p.origin.rank).collect();
+            self.census
+                .groups
+                .retain(|key, _| ranks.contains(&key.rank));
+        }
+        self.coverage = Coverage::of(&self.census, &self.processes, collection, claim);
+        Ok(())
+    }
+
+    fn tell_plans(&mut self, archs: impl IntoIterator<Item = String>) {
+        for arch in archs {
+            if self.speaks() && self.told_archs.insert(arch.clone()) {
+                summary::plan(&self.setup.collection, &arch);
+            }
+        }
+    }
+
+    fn own_processes(&self) -> impl Iterator<Item = &Process> {
+        let processes = self.processes.iter();
+        processes.filter(|process| process.origin.launcher == self.setup.launcher)
+    }
+
+    /// Whether this launcher says what all launchers of the job would say alike.
+    fn speaks(&self) -> bool {
+        let ranks = self.setup.collection.filters.ranks.iter();
+        let first = ranks.map(|range| *range.start()).min().unwrap_or(0);
+        self.job.rank.is_none_or(|rank| rank == first)
+    }
+
+    fn conclude(&self) -> Outcome {
+        let saw_work = self.own_processes().any(|process| process.rows > 0);
+        let failure = self.failure();
+        let aborted = failure == Some(shell_status(128 + SIGABRT));
+        let interrupted = self
+            .ending
+            .as_ref()
+            .is_some_and(|e| e.interrupted_by.is_some());
+        let outcome = if saw_work {
+            self.summarize()
+        } else if self.job.rank.is_some() && (failure.is_some() || self.others_work()) {
+            Outcome::Collected
+        } else {
+            summary::no_gpu_work(&self.setup.collection);
+            Outcome::NothingCollected
+        };
+        let found_nothing = !saw_work && outcome == Outcome::NothingCollected && !interrupted;
+        if aborted || found_nothing {
+            summary::failed_checks();
+        }
+        if saw_work && self.speaks() {
+            summary::next_step(&self.options.collection.workload);
+        }
+        failure.map_or(outcome, Outcome::Failed)
+    }
+
+    fn failure(&self) -> Option<u8> {
+        let ending = self.ending.as_ref()?;
+        if !ending.status.success() {
+            return Some(ending.shell_status());
+        }
+        // An application that shuts down cleanly on a signal has the last word on the status.
+        let signal = ending.interrupted_by.filter(|_| !ending.was_told_to_stop)?;
+        log::warn(format_args!(
+            "no further runs: stopped by {}",
+            signals::name(signal)
+        ));
+        Some(shell_status(128 + signal))
+    }
+
+    /// A rank with no GPU work is no failure in a job that has some, and failing would make its
+    /// starter kill the others.
+    fn others_work(&self) -> bool {
+        let Setup { collection, .. } = &self.setup;
+        if self
+            .job
+            .rank
+            .is_some_and(|rank| !in_ranges(&collection.filters.ranks, rank))
+        {
+            return true;
+        }
+        let start = Instant::now();
+        while !store::holds_job(&collection.workload, &self.job.id) {
+            let signal = self.signals.wait(Duration::from_millis(100));
+            if signal.is_some() || start.elapsed() > self.options.grace {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn summarize(&self) -> Outcome {
+        if !self.speaks() || self.census.groups.is_empty() {
+            return Outcome::Collected;
+        }
+        let filters = &self.setup.collection.filters;
+        let scope = self
+            .job
+            .rank
+            .map_or(String::new(), |rank| format!(" on rank {rank}"));
+        log::info(format_args!(
+            "{} of {}{scope} after {}",
+            counted(self.census.total().launches, "launch"),
+            counted(self.census.kernels(|_, _| true).len(), "kernel"),
+            counted(self.runs, "run"),
+        ));
+        if self.coverage.groups.is_empty() {
+            return self.explain_no_counters();
+        }
+        summary::matches(filters, &self.census, &self.coverage);
+        summary::coverage(&self.census, &self.coverage, &scope);
+        if let Some((key, group)) = self.coverage.heaviest_gap(|_, _| true) {
+            log::info(format_args!(
+                "the largest gap: {}",
+                summary::gap(&key.kernel, group)
+            ));
+        }
+        Outcome::Collected
+    }
+
+    fn explain_no_counters(&self) -> Outcome {
+        let collection = &self.setup.collection;
+        let selector = Selector::new(&collection.filters);
+        let taken = self
+            .census
+            .groups
+            .iter()
+            .filter(|(key, _)| selector.takes(key));
+        let archs: BTreeSet<&String> = taken.map(|(_, group)| &group.arch).collect();
+        let needs_none = |arch: &&String| {
+            super::append::expected_plan(collection, arch)
+                .is_some_and(|plan| plan.passes.is_empty())
+        };
+        if !archs.is_empty() && archs.iter().all(needs_none) {
+            log::info("the selection needs no counters: 100% of GPU time was timed");
+            return Outcome::Collected;
+        }
+        let was_stopped = self
+            .ending
+            .as_ref()
+            .is_some_and(|e| !e.status.success() || e.interrupted_by.is_some());
+        if self.options.top.is_some() && self.runs == 1 && was_stopped {
+            log::info("only the timing run was made");
+        } else {
+            summary::no_counters(&collection.filters, &self.census, self.coverage.passes == 0);
+        }
+        // Other ranks may have matched, and must not be killed for this one.
+        self.job
+            .rank
+            .map_or(Outcome::NothingCollected, |_| Outcome::Collected)
+    }
+}
