@@ -1,6 +1,8 @@
 //! Safe wrappers round the system calls that `std` lacks.
 #![allow(unsafe_code)]
 
+#[cfg(feature = "cli")]
+pub mod fork;
 pub mod guest;
 #[cfg(feature = "cli")]
 pub mod supervise;

@@ -1,0 +1,28 @@
+//! `fork` without `exec`, which the simulated application does as real ones do.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+/// The child's process id in the parent, and `None` in the child.
+///
+/// The child has only the calling thread, so it hangs on any lock that another one held.
+pub fn fork() -> io::Result<Option<libc::pid_t>> {
+    // SAFETY: fork takes no arguments. glibc keeps its allocator usable in the child.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        0 => Ok(None),
+        child => Ok(Some(child)),
+    }
+}
+
+/// The child's exit status, or 128 plus the signal that ended it.
+pub fn wait(child: libc::pid_t) -> io::Result<u8> {
+    let mut raw = 0;
+    // SAFETY: `raw` is a valid place for the status.
+    if unsafe { libc::waitpid(child, &raw mut raw, 0) } == -1 {
+        return Err(io::Error::last_os_error());
+    }
+    let status = ExitStatus::from_raw(raw);
+    Ok(status.code().unwrap_or(128 + status.signal().unwrap_or(0)) as u8)
+}
