@@ -1,0 +1,119 @@
+//! Bank conflicts of one LDS instruction.
+//!
+//! LDS serves a wave in phases, each a fixed set of lanes. A phase takes one cycle for each distinct
+//! dword that it needs from its busiest bank. Lanes that need the same dword share it.
+
+use super::value::{Lanes, ones};
+use crate::isa::Family;
+
+/// What the executions of one instruction cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    /// The phases that had an active lane, which is the cycles without conflicts.
+    pub phases: u64,
+    pub extra_cycles: u64,
+    pub worst_ways: u32,
+}
+
+pub struct Rule {
+    banks: u32,
+    /// The lanes of the phases among the first 32, or none if they are runs of `lanes`.
+    interleaved: &'static [u64],
+    lanes: u32,
+}
+
+/// 128-bit reads pair lanes 0-3 with 20-23, 4-7 with 16-19, and so on.
+const EIGHTS: &[u64] = &[0x00f0_000f, 0x000f_00f0, 0xf000_0f00, 0x0f00_f000];
+const SIXTEENS: &[u64] = &[0x0ff0_f00f, 0xf00f_0ff0];
+
+impl Rule {
+    pub fn of(family: Family, bytes: u32, reads: bool) -> Self {
+        let banks = match family {
+            Family::Cdna4 if reads && bytes != 12 => 64,
+            Family::Gfx1250 => 64,
+            _ => 32,
+        };
+        let interleaved = match (family, bytes, reads) {
+            (Family::Cdna4, 16, true) => SIXTEENS,
+            (_, 12 | 16, true) if family < Family::Rdna4 => EIGHTS,
+            _ => &[],
+        };
+        Self { banks, interleaved, lanes: banks / bytes.div_ceil(4).next_power_of_two().min(banks) }
+    }
+
+    fn phases(&self) -> impl Iterator<Item = u64> {
+        (0..64 / self.lanes).map(|phase| match self.interleaved.len() as u32 {
+            0 => ones(self.lanes) << (phase * self.lanes),
+            count => self.interleaved[(phase % count) as usize] << (32 * (phase / count)),
+        })
+    }
+
+    /// Adds one execution, in which each of `lanes` accesses `bytes` at its address.
+    pub fn add(&self, cost: &mut Cost, addresses: &[u32; 64], lanes: u64, bytes: u32) {
+        let mut dwords = Vec::with_capacity(128);
+        for phase in self.phases().filter(|phase| phase & lanes != 0) {
+            dwords.clear();
+            let (mut used, mut shared) = (0u64, false);
+            for lane in Lanes(phase & lanes) {
+                let first = addresses[lane] / 4;
+                for dword in first..first + (addresses[lane] % 4 + bytes).div_ceil(4) {
+                    let bank = 1 << (dword % self.banks);
+                    shared |= used & bank != 0;
+                    used |= bank;
+                    dwords.push(dword);
+                }
+            }
+            let ways = if shared { self.ways(&mut dwords) } else { 1 };
+            cost.phases += 1;
+            cost.extra_cycles += u64::from(ways - 1);
+            cost.worst_ways = cost.worst_ways.max(ways);
+        }
+    }
+
+    fn ways(&self, dwords: &mut Vec<u32>) -> u32 {
+        dwords.sort_unstable();
+        dwords.dedup();
+        let mut loads = [0; 64];
+        for dword in dwords {
+            loads[(*dword % self.banks) as usize] += 1;
+        }
+        loads.into_iter().max().unwrap_or(1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cost(family: Family, bytes: u32, reads: bool, address: fn(u32) -> u32) -> (u64, u64, u32) {
+        let mut cost = Cost::default();
+        let addresses = std::array::from_fn(|lane| address(lane as u32));
+        Rule::of(family, bytes, reads).add(&mut cost, &addresses, u64::MAX, bytes);
+        (cost.phases, cost.extra_cycles, cost.worst_ways)
+    }
+
+    #[test]
+    fn strides_conflict_by_the_number_of_banks() {
+        assert_eq!(cost(Family::Cdna3, 4, true, |lane| 4 * lane), (2, 0, 1));
+        assert_eq!(cost(Family::Cdna3, 4, true, |lane| 128 * lane), (2, 62, 32));
+        assert_eq!(cost(Family::Cdna3, 4, true, |lane| 132 * lane), (2, 0, 1));
+        assert_eq!(cost(Family::Cdna3, 8, true, |lane| 128 * lane), (4, 60, 16));
+        assert_eq!(cost(Family::Cdna4, 8, true, |lane| 128 * lane), (2, 30, 16));
+    }
+
+    #[test]
+    fn lanes_share_a_dword() {
+        assert_eq!(cost(Family::Cdna3, 4, true, |_| 0), (2, 0, 1));
+        assert_eq!(cost(Family::Cdna3, 1, true, |lane| lane), (2, 0, 1));
+    }
+
+    #[test]
+    fn wide_reads_and_writes_have_different_phases() {
+        assert_eq!(cost(Family::Cdna3, 16, true, |lane| 16 * lane), (8, 0, 1));
+        assert_eq!(cost(Family::Cdna4, 16, true, |lane| 16 * lane), (4, 0, 1));
+        // Lanes 20 to 23 land on the banks of lanes 0 to 3, which only a read serves with them.
+        let swapped = |lane| 16 * if lane & 16 != 0 { lane ^ 4 } else { lane };
+        assert_eq!(cost(Family::Cdna3, 16, true, swapped), (8, 8, 2));
+        assert_eq!(cost(Family::Cdna3, 16, false, swapped), (8, 0, 1));
+    }
+}

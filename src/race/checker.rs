@@ -1,0 +1,215 @@
+//! Checks one kernel: settles on a launch, runs it, and runs it again without barriers if asked.
+
+use super::explain::Explainer;
+use super::findings::{Findings, WarningKind};
+use super::guess::{Guesser, RECIPES};
+use super::launch::{Dispatch, Launch, spelled};
+use super::machine::{self, Settings};
+use super::memory::buffer_address;
+use super::operation::Operation;
+use super::program::Program;
+use super::report::{Barrier, Gap, LaunchReport, Removal, Report, Verdict, Warning};
+use super::value::SiteId;
+use super::{DropBarrier, Error, Options};
+use crate::dispatch::kernel_display_name;
+use crate::isa::{CodeObject, Symbol};
+use crate::text::counted;
+
+pub struct Checker<'a> {
+    program: Program<'a>,
+    symbol: &'a Symbol,
+    guesser: Guesser<'a>,
+    settings: Settings,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(object: &'a CodeObject, symbol: &'a Symbol, given: &'a Launch, options: &'a Options) -> Result<Self, Error> {
+        let kernel = symbol.kernel.as_ref().ok_or(Error::NoKernel)?;
+        let mut program = Program::new(object, symbol)?;
+        let entry = program.at(kernel.entry).ok_or(Error::NoKernel)?;
+        let chosen = if options.workgroups.is_empty() { &[[0; 3]] } else { &options.workgroups[..] };
+        Ok(Self {
+            program,
+            symbol,
+            guesser: Guesser { kernel, family: object.target.family, given, chosen },
+            settings: Settings { entry, max_steps: options.max_steps, dropped: None },
+        })
+    }
+
+    pub fn check(mut self, drop: Option<DropBarrier>) -> Result<Report, Error> {
+        let (dispatch, findings) = self.settle()?;
+        let barriers = self.program.sites_where(Operation::is_barrier);
+        match drop {
+            None => Ok(self.report(&dispatch, &findings)),
+            Some(DropBarrier::One(number)) => {
+                let site = number.checked_sub(1).and_then(|index| barriers.get(index));
+                let site = *site.ok_or(Error::NoSuchBarrier { number, present: barriers.len() })?;
+                let without = self.run(&dispatch, Some(site));
+                let mut report = self.report(&dispatch, &without);
+                report.launch.dropped_barrier = Some(number);
+                report.barriers[number - 1].without = Some(self.removal(site, &findings, &without));
+                Ok(report)
+            }
+            Some(DropBarrier::Each) => {
+                let mut report = self.report(&dispatch, &findings);
+                for (barrier, site) in report.barriers.iter_mut().zip(barriers) {
+                    if barrier.executed {
+                        let without = self.run(&dispatch, Some(site));
+                        barrier.without = Some(self.removal(site, &findings, &without));
+                    }
+                }
+                Ok(report)
+            }
+        }
+    }
+
+    /// The first `dwords` of an argument's buffer after the first chosen workgroup has run.
+    pub fn compute(mut self, argument: usize, dwords: usize) -> Result<Vec<Option<u32>>, Error> {
+        let dispatch = self.dispatch(self.guesser.launch(self.guesser.workgroup_sizes()[0], &RECIPES[0]))?;
+        let mut findings = Findings::default();
+        let mut memory = machine::run(&mut self.program, &dispatch, self.guesser.chosen[0], self.settings, &mut findings);
+        let words = (0..dwords as u64).map(|index| memory.read(buffer_address(argument) + 4 * index).get());
+        let words = words.collect();
+        match (Explainer { program: &self.program, findings: &findings }).gaps().pop() {
+            Some(gap) => Err(Error::Launch(gap.message)),
+            None => Ok(words),
+        }
+    }
+
+    fn dispatch(&self, launch: Launch) -> Result<Dispatch<'a>, Error> {
+        let dispatch = Dispatch::new(self.guesser.kernel, self.guesser.family, launch)?;
+        let outside = |id: &&[u32; 3]| id.iter().zip(dispatch.workgroups).any(|(&id, count)| id >= count);
+        match self.guesser.chosen.iter().find(outside) {
+            Some(&id) => Err(Error::Launch(format!(
+                "a grid of {} workgroups has no workgroup {}; they count from 0",
+                spelled(dispatch.workgroups),
+                spelled(id)
+            ))),
+            None => Ok(dispatch),
+        }
+    }
+
+    /// Tries guesses until one is believable, and otherwise keeps the one that came closest.
+    fn settle(&mut self) -> Result<(Dispatch<'a>, Findings), Error> {
+        let mut tried = Vec::new();
+        let mut best: Option<(Dispatch, Findings)> = None;
+        for size in self.guesser.workgroup_sizes() {
+            for recipe in &RECIPES {
+                let launch = self.guesser.launch(size, recipe);
+                if tried.contains(&launch) {
+                    continue;
+                }
+                tried.push(launch.clone());
+                let dispatch = self.dispatch(launch)?;
+                let findings = self.run(&dispatch, None);
+                if merit(&findings).0 == [true; 3] {
+                    return Ok((dispatch, findings));
+                }
+                if best.as_ref().is_none_or(|(_, best)| merit(&findings) > merit(best)) {
+                    best = Some((dispatch, findings));
+                }
+            }
+            if best.as_ref().is_some_and(|(_, best)| !best.has_warning(WarningKind::OutOfBounds)) {
+                break;
+            }
+        }
+        best.ok_or(Error::NoKernel)
+    }
+
+    fn run(&mut self, dispatch: &Dispatch, dropped: Option<SiteId>) -> Findings {
+        let mut findings = Findings::default();
+        if self.program.may_touch_lds() {
+            for &workgroup in self.guesser.chosen {
+                machine::run(&mut self.program, dispatch, workgroup, Settings { dropped, ..self.settings }, &mut findings);
+            }
+        }
+        findings
+    }
+
+    fn removal(&self, site: SiteId, with: &Findings, without: &Findings) -> Removal {
+        let explainer = Explainer { program: &self.program, findings: without };
+        let new = without.conflicts.iter().filter(|(sites, _)| !with.conflicts.contains_key(sites));
+        let new_races: Vec<_> = new.map(|(_, conflict)| explainer.race(conflict)).collect();
+        Removal {
+            verdict: verdict(without),
+            possibly_redundant: with.barriers.contains(&site) && new_races.is_empty() && without.gaps.is_empty(),
+            new_races,
+        }
+    }
+
+    fn report(&self, dispatch: &Dispatch, findings: &Findings) -> Report {
+        let (explainer, object) = (Explainer { program: &self.program, findings }, self.program.object);
+        let barriers = self.program.sites_where(Operation::is_barrier).into_iter().zip(1..);
+        let barriers = barriers.map(|(site, number)| Barrier {
+            number,
+            location: self.program.locate(site),
+            executed: findings.barriers.contains(&site),
+            without: None,
+        });
+        let mut report = Report {
+            kernel: kernel_display_name(&self.symbol.name).into_owned(),
+            symbol: self.symbol.name.clone(),
+            arch: object.target.name.clone(),
+            file: object.origin.to_string(),
+            verdict: verdict(findings),
+            launch: self.launch_report(dispatch),
+            races: findings.conflicts.values().map(|conflict| explainer.race(conflict)).collect(),
+            warnings: explainer.warnings(dispatch.lds_bytes()),
+            incomplete: explainer.gaps(),
+            coverage: explainer.coverage(),
+            not_executed: explainer.not_executed(),
+            bank_conflicts: explainer.bank_conflicts(),
+            barriers: barriers.collect(),
+        };
+        self.doubt_empty_run(&mut report);
+        report
+    }
+
+    fn launch_report(&self, dispatch: &Dispatch) -> LaunchReport {
+        LaunchReport {
+            workgroup_size: dispatch.workgroup_size,
+            workgroups: dispatch.workgroups,
+            dynamic_lds: dispatch.dynamic_lds,
+            args: dispatch.args.iter().map(ToString::to_string).collect(),
+            guessed: self.guesser.guessed(),
+            checked: self.guesser.chosen.to_vec(),
+            waves: dispatch.waves(),
+            wave_size: dispatch.wave_size(),
+            dropped_barrier: None,
+        }
+    }
+
+    /// A run that passed by every LDS access shows nothing. If its arguments were only guessed, it
+    /// is not even the answer to what was asked.
+    fn doubt_empty_run(&self, report: &mut Report) {
+        let sites = report.coverage.lds_sites;
+        if report.verdict != Verdict::Clean || sites.executed > 0 || sites.present == 0 {
+            return;
+        }
+        let none = format!("ran none of the kernel's {}", counted(sites.present, "LDS instruction"));
+        if self.guesser.guesses_arguments() {
+            report.verdict = Verdict::Incomplete;
+            let message = format!("the guessed arguments {none}; give real ones with --args");
+            report.incomplete.push(Gap { kind: "no_lds_access", message, location: None, origin: None });
+        } else {
+            let message = format!("this launch {none}, so nothing was checked");
+            report.warnings.push(Warning { kind: WarningKind::NoLdsAccess, message, location: None });
+        }
+    }
+}
+
+fn verdict(findings: &Findings) -> Verdict {
+    match (findings.conflicts.is_empty(), findings.gaps.is_empty()) {
+        (false, _) => Verdict::Race,
+        (true, false) => Verdict::Incomplete,
+        (true, true) => Verdict::Clean,
+    }
+}
+
+/// How much a run says about the kernel. Whether it found a race plays no part.
+fn merit(findings: &Findings) -> ([bool; 3], usize) {
+    let reached_lds = !findings.lds_sites.is_empty();
+    let in_bounds = !findings.has_warning(WarningKind::OutOfBounds);
+    let decided = verdict(findings) != Verdict::Incomplete;
+    ([reached_lds, in_bounds, decided], findings.lds_sites.len())
+}
