@@ -1,10 +1,212 @@
-//! `rocpmc check`.
+//! `rocpmc check`: its flags, and which kernels it checks.
 
-use super::Exit;
+mod json;
+mod summary;
+mod text;
+mod workload;
 
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use rayon::prelude::*;
+
+use self::summary::Summary;
+use super::{Exit, terminal};
+use crate::dispatch::kernel_display_name;
+use crate::isa::{self, CodeObject, KernelFilter, Symbol};
+use crate::log;
+use crate::output::{Format, write_json};
+use crate::race::{self, Argument, DropBarrier, Launch, Options, Report, Verdict};
+
+/// Find LDS races in compiled kernels, with no GPU
+///
+/// Runs one workgroup of each kernel on the CPU and reports accesses to one LDS byte from two
+/// waves with no barrier between them. What is left out of the launch is guessed, and the guess is
+/// printed. The exit status is 0 for clean, 1 for a race and 3 if the check is incomplete.
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Anything that `rocpmc isa` reads: a code object, assembly, a bundle, a program or a folder
+    #[arg(required_unless_present = "path", conflicts_with = "path")]
+    file: Option<PathBuf>,
+    /// Check the kernels and shapes of a workload from `profile --exec-dump-dir`
+    #[arg(short, long, value_name = "WORKLOAD")]
+    path: Option<PathBuf>,
+    /// A kernel's name, or a regular expression if no kernel has that name [default: all]
+    #[arg(short, long)]
+    kernel: Option<String>,
+    /// Only code for this processor, such as gfx942
+    #[arg(long)]
+    arch: Option<String>,
+    /// Work-items in a workgroup
+    #[arg(long, value_name = "X,Y,Z", value_parser = extent, help_heading = "Launch")]
+    workgroup_size: Option<[u32; 3]>,
+    /// Workgroups in the grid
+    #[arg(long, value_name = "X,Y,Z", value_parser = extent, help_heading = "Launch")]
+    workgroups: Option<[u32; 3]>,
+    /// Bytes of dynamic LDS
+    #[arg(long, value_name = "N", help_heading = "Launch")]
+    dynamic_lds: Option<u32>,
+    /// The kernel's arguments: buf (zeros), buf:iota, buf:random, buf:@FILE, null or a number;
+    /// @FILE or fill:N for a structure; _ to have one guessed
+    #[arg(long, value_name = "A,B,...", value_delimiter = ',', allow_hyphen_values = true, help_heading = "Launch")]
+    args: Vec<Argument>,
+    /// The id of a workgroup to run; may be repeated [default: 0,0,0]
+    #[arg(long, value_name = "X,Y,Z", value_parser = workgroup_id, help_heading = "Launch")]
+    workgroup: Vec<[u32; 3]>,
+    /// Leave out barrier N, counted from 1, or try that for each barrier in turn
+    #[arg(long, value_name = "N|each", value_parser = drop_barrier)]
+    drop_barrier: Option<DropBarrier>,
+    /// Count a warning as a race
+    #[arg(long)]
+    strict: bool,
+    /// Give up after the waves of a workgroup have executed this many instructions
+    #[arg(long, value_name = "N", default_value_t = race::DEFAULT_MAX_STEPS)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..1 << 31))]
+    max_steps: u64,
+    /// csv has one row for each kernel
+    #[arg(long, default_value = "text")]
+    format: Format,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+const EXAMPLES: &str = "\
+Examples:
+  rocpmc check ./app --arch gfx942     Every kernel, with guessed launches
+  rocpmc check gemm.hsaco -k gemm --workgroup-size 256 --args buf,buf:random,buf,512
+  rocpmc check gemm.hsaco -k gemm --drop-barrier each
+  rocpmc check -p workloads/gemm       The kernels and shapes that were profiled";
+
+fn triple(text: &str, missing: u32) -> Result<[u32; 3], String> {
+    let numbers: Result<Vec<u32>, _> = text.split(',').map(|part| part.trim().parse()).collect();
+    match numbers {
+        Ok(numbers) if numbers.len() <= 3 => Ok([0, 1, 2].map(|axis| numbers.get(axis).copied().unwrap_or(missing))),
+        _ => Err("give one to three whole numbers, separated by commas".into()),
+    }
+}
+
+fn extent(text: &str) -> Result<[u32; 3], String> {
+    match triple(text, 1)? {
+        extent if extent.contains(&0) => Err("each number must be at least 1".into()),
+        extent => Ok(extent),
+    }
+}
+
+fn workgroup_id(text: &str) -> Result<[u32; 3], String> {
+    triple(text, 0)
+}
+
+fn drop_barrier(text: &str) -> Result<DropBarrier, String> {
+    match (text, text.parse()) {
+        ("each", _) => Ok(DropBarrier::Each),
+        (_, Ok(number @ 1..)) => Ok(DropBarrier::One(number)),
+        _ => Err("give `each`, or a barrier's number, counted from 1".into()),
+    }
+}
+
+/// A kernel's report, or why there is none.
+type Outcome = Result<Report, String>;
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let job = Job {
+        launch: Launch {
+            workgroup_size: args.workgroup_size,
+            workgroups: args.workgroups,
+            dynamic_lds: args.dynamic_lds,
+            args: args.args,
+        },
+        options: Options { workgroups: args.workgroup, max_steps: args.max_steps, drop_barrier: args.drop_barrier },
+        kernel: args.kernel,
+        arch: args.arch,
+    };
+    let outcomes = match (&args.file, &args.path) {
+        (Some(file), _) => job.check_file(file)?,
+        (None, Some(workload)) => workload::check(workload, &job)?,
+        (None, None) => bail!("name a file, or a workload with -p"),
+    };
+    let summary = Summary::new(outcomes, args.strict)?;
+    for reason in &summary.skipped {
+        log::warn(format_args!("not checked: {reason}"));
+    }
+    terminal::print(|out| match args.format {
+        Format::Text => text::write(&summary, out),
+        Format::Csv => summary.table().write(Format::Csv, out),
+        Format::Json => write_json(&json::Document::of(&summary), out),
+    })?;
+    Ok(match summary.verdict() {
+        Verdict::Clean => Exit::Fine,
+        Verdict::Race => Exit::Finding,
+        Verdict::Incomplete => Exit::NoVerdict,
+    })
+}
+
+struct Job {
+    launch: Launch,
+    options: Options,
+    kernel: Option<String>,
+    arch: Option<String>,
+}
+
+impl Job {
+    fn check_file(&self, file: &Path) -> anyhow::Result<Vec<Outcome>> {
+        let Some(wanted) = &self.kernel else {
+            let outcomes = self.check_where(file, |_| true)?;
+            anyhow::ensure!(!outcomes.is_empty(), "{} holds no kernel", file.display());
+            return Ok(outcomes);
+        };
+        let named = self.check_where(file, |symbol| is_named(&symbol.name, wanted))?;
+        if named.iter().any(|outcome| outcome.as_ref().is_ok_and(|report| is_named(&report.symbol, wanted))) {
+            return Ok(named);
+        }
+        let present = isa::scan(&[file.to_owned()], self.arch.as_deref(), |object| {
+            Ok(object.kernels().map(|(symbol, _)| symbol.name.clone()).collect::<Vec<_>>())
+        })?;
+        let present: Vec<String> = present.items.into_iter().flatten().collect();
+        let is_wanted = self.choose(&present, file)?;
+        self.check_where(file, |symbol| is_wanted(&symbol.name))
+    }
+
+    /// Tells the kernels that `--kernel` means among those present, of which there must be one.
+    fn choose(&self, present: &[String], place: &Path) -> anyhow::Result<impl Fn(&str) -> bool + Sync> {
+        let wanted = self.kernel.as_deref();
+        let exact = wanted.filter(|wanted| present.iter().any(|name| is_named(name, wanted)));
+        let patterns: Vec<String> = wanted.filter(|_| exact.is_none()).map(str::to_owned).into_iter().collect();
+        let filter = KernelFilter::new(&patterns)?;
+        let is_wanted = move |name: &str| match exact {
+            Some(wanted) => is_named(name, wanted),
+            None => wanted.is_none() || filter.matches(name),
+        };
+        if !present.iter().any(|name| is_wanted(name)) {
+            bail!("no kernel in {} matches `{}`; it has {}", place.display(), wanted.unwrap_or_default(), some_of(present));
+        }
+        Ok(is_wanted)
+    }
+
+    fn check_where(&self, file: &Path, is_wanted: impl Fn(&Symbol) -> bool + Sync) -> anyhow::Result<Vec<Outcome>> {
+        let found = isa::scan(&[file.to_owned()], self.arch.as_deref(), |object| {
+            let kernels: Vec<_> = object.kernels().map(|(symbol, _)| symbol).filter(|symbol| is_wanted(symbol)).collect();
+            Ok(kernels.par_iter().map(|symbol| self.check(&object, symbol, &self.launch)).collect::<Vec<_>>())
+        })?;
+        let damaged = found.skipped.iter().map(|error| Err(error.to_string()));
+        Ok(found.items.into_iter().flatten().chain(damaged).collect())
+    }
+
+    fn check(&self, object: &CodeObject, symbol: &Symbol, launch: &Launch) -> Outcome {
+        race::check(object, symbol, launch, &self.options)
+            .map_err(|error| format!("{} ({}): {error}", kernel_display_name(&symbol.name), object.target.name))
+    }
+}
+
+fn is_named(symbol: &str, wanted: &str) -> bool {
+    symbol == wanted || kernel_display_name(symbol) == wanted
+}
+
+fn some_of(symbols: &[String]) -> String {
+    const SHOWN: usize = 8;
+    let names: std::collections::BTreeSet<_> = symbols.iter().map(|name| kernel_display_name(name)).collect();
+    let shown: Vec<&str> = names.iter().take(SHOWN).map(AsRef::as_ref).collect();
+    match names.len() {
+        0 => "none".into(),
+        1..=SHOWN => shown.join(", "),
+        count => format!("{} and {} more", shown.join(", "), count - SHOWN),
+    }
 }

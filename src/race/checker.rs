@@ -118,7 +118,7 @@ impl<'a> Checker<'a> {
 
     fn run(&mut self, dispatch: &Dispatch, dropped: Option<SiteId>) -> Findings {
         let mut findings = Findings::default();
-        if self.program.may_touch_lds() {
+        if self.program.needs_a_run() {
             for &workgroup in self.guesser.chosen {
                 machine::run(&mut self.program, dispatch, workgroup, Settings { dropped, ..self.settings }, &mut findings);
             }

@@ -115,14 +115,14 @@ impl<'a> Program<'a> {
         (0..self.steps.len() as SiteId).filter(|&id| wanted(self.operation(id))).collect()
     }
 
-    /// False only if no path, whatever the launch, can lead to an access of LDS.
-    pub fn may_touch_lds(&self) -> bool {
+    /// False only if no path, whatever the launch, can lead to an access of LDS or to a barrier.
+    pub fn needs_a_run(&self) -> bool {
         self.steps.iter().any(|step| match &*step.operation {
             Operation::Access(access) if matches!(access.address, Address::Linear { space: Space::Flat, .. }) => true,
             Operation::Branch { target, .. } => self.lowered_at(*target).is_none(),
             Operation::Jump { .. } => true,
             Operation::Stop(_) => !matches!(step.site.mnemonic(), "s_endpgm" | "s_branch" | "s_trap"),
-            operation => operation.is_lds_site(),
+            operation => operation.is_lds_site() || operation.is_barrier(),
         })
     }
 
