@@ -49,7 +49,13 @@ pub struct Args {
     dynamic_lds: Option<u32>,
     /// The kernel's arguments: buf (zeros), buf:iota, buf:random, buf:@FILE, null or a number;
     /// @FILE or fill:N for a structure; _ to have one guessed
-    #[arg(long, value_name = "A,B,...", value_delimiter = ',', allow_hyphen_values = true, help_heading = "Launch")]
+    #[arg(
+        long,
+        value_name = "A,B,...",
+        value_delimiter = ',',
+        allow_hyphen_values = true,
+        help_heading = "Launch"
+    )]
     args: Vec<Argument>,
     /// The id of a workgroup to run; may be repeated [default: 0,0,0]
     #[arg(long, value_name = "X,Y,Z", value_parser = workgroup_id, help_heading = "Launch")]
@@ -79,7 +85,9 @@ Examples:
 fn triple(text: &str, missing: u32) -> Result<[u32; 3], String> {
     let numbers: Result<Vec<u32>, _> = text.split(',').map(|part| part.trim().parse()).collect();
     match numbers {
-        Ok(numbers) if numbers.len() <= 3 => Ok([0, 1, 2].map(|axis| numbers.get(axis).copied().unwrap_or(missing))),
+        Ok(numbers) if numbers.len() <= 3 => {
+            Ok([0, 1, 2].map(|axis| numbers.get(axis).copied().unwrap_or(missing)))
+        }
         _ => Err("give one to three whole numbers, separated by commas".into()),
     }
 }
@@ -114,7 +122,11 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
             dynamic_lds: args.dynamic_lds,
             args: args.args,
         },
-        options: Options { workgroups: args.workgroup, max_steps: args.max_steps, drop_barrier: args.drop_barrier },
+        options: Options {
+            workgroups: args.workgroup,
+            max_steps: args.max_steps,
+            drop_barrier: args.drop_barrier,
+        },
         kernel: args.kernel,
         arch: args.arch,
     };
@@ -154,11 +166,18 @@ impl Job {
             return Ok(outcomes);
         };
         let named = self.check_where(file, |symbol| is_named(&symbol.name, wanted))?;
-        if named.iter().any(|outcome| outcome.as_ref().is_ok_and(|report| is_named(&report.symbol, wanted))) {
+        if named.iter().any(|outcome| {
+            outcome
+                .as_ref()
+                .is_ok_and(|report| is_named(&report.symbol, wanted))
+        }) {
             return Ok(named);
         }
         let present = isa::scan(&[file.to_owned()], self.arch.as_deref(), |object| {
-            Ok(object.kernels().map(|(symbol, _)| symbol.name.clone()).collect::<Vec<_>>())
+            Ok(object
+                .kernels()
+                .map(|(symbol, _)| symbol.name.clone())
+                .collect::<Vec<_>>())
         })?;
         let present: Vec<String> = present.items.into_iter().flatten().collect();
         let is_wanted = self.choose(&present, file)?;
@@ -166,33 +185,62 @@ impl Job {
     }
 
     /// Tells the kernels that `--kernel` means among those present, of which there must be one.
-    fn choose(&self, present: &[String], place: &Path) -> anyhow::Result<impl Fn(&str) -> bool + Sync> {
+    fn choose(
+        &self,
+        present: &[String],
+        place: &Path,
+    ) -> anyhow::Result<impl Fn(&str) -> bool + Sync> {
         let wanted = self.kernel.as_deref();
         let exact = wanted.filter(|wanted| present.iter().any(|name| is_named(name, wanted)));
-        let patterns: Vec<String> = wanted.filter(|_| exact.is_none()).map(str::to_owned).into_iter().collect();
+        let patterns: Vec<String> = wanted
+            .filter(|_| exact.is_none())
+            .map(str::to_owned)
+            .into_iter()
+            .collect();
         let filter = KernelFilter::new(&patterns)?;
         let is_wanted = move |name: &str| match exact {
             Some(wanted) => is_named(name, wanted),
             None => wanted.is_none() || filter.matches(name),
         };
         if !present.iter().any(|name| is_wanted(name)) {
-            bail!("no kernel in {} matches `{}`; it has {}", place.display(), wanted.unwrap_or_default(), some_of(present));
+            bail!(
+                "no kernel in {} matches `{}`; it has {}",
+                place.display(),
+                wanted.unwrap_or_default(),
+                some_of(present)
+            );
         }
         Ok(is_wanted)
     }
 
-    fn check_where(&self, file: &Path, is_wanted: impl Fn(&Symbol) -> bool + Sync) -> anyhow::Result<Vec<Outcome>> {
+    fn check_where(
+        &self,
+        file: &Path,
+        is_wanted: impl Fn(&Symbol) -> bool + Sync,
+    ) -> anyhow::Result<Vec<Outcome>> {
         let found = isa::scan(&[file.to_owned()], self.arch.as_deref(), |object| {
-            let kernels: Vec<_> = object.kernels().map(|(symbol, _)| symbol).filter(|symbol| is_wanted(symbol)).collect();
-            Ok(kernels.par_iter().map(|symbol| self.check(&object, symbol, &self.launch)).collect::<Vec<_>>())
+            let kernels: Vec<_> = object
+                .kernels()
+                .map(|(symbol, _)| symbol)
+                .filter(|symbol| is_wanted(symbol))
+                .collect();
+            Ok(kernels
+                .par_iter()
+                .map(|symbol| self.check(&object, symbol, &self.launch))
+                .collect::<Vec<_>>())
         })?;
         let damaged = found.skipped.iter().map(|error| Err(error.to_string()));
         Ok(found.items.into_iter().flatten().chain(damaged).collect())
     }
 
     fn check(&self, object: &CodeObject, symbol: &Symbol, launch: &Launch) -> Outcome {
-        race::check(object, symbol, launch, &self.options)
-            .map_err(|error| format!("{} ({}): {error}", kernel_display_name(&symbol.name), object.target.name))
+        race::check(object, symbol, launch, &self.options).map_err(|error| {
+            format!(
+                "{} ({}): {error}",
+                kernel_display_name(&symbol.name),
+                object.target.name
+            )
+        })
     }
 }
 
@@ -202,7 +250,10 @@ fn is_named(symbol: &str, wanted: &str) -> bool {
 
 fn some_of(symbols: &[String]) -> String {
     const SHOWN: usize = 8;
-    let names: std::collections::BTreeSet<_> = symbols.iter().map(|name| kernel_display_name(name)).collect();
+    let names: std::collections::BTreeSet<_> = symbols
+        .iter()
+        .map(|name| kernel_display_name(name))
+        .collect();
     let shown: Vec<&str> = names.iter().take(SHOWN).map(AsRef::as_ref).collect();
     match names.len() {
         0 => "none".into(),

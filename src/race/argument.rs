@@ -45,13 +45,17 @@ pub struct File {
 
 impl File {
     fn read(path: &str) -> Result<Self, Error> {
-        let failed = |cause: &dyn fmt::Display| Error::Argument(format!("cannot read {path}: {cause}"));
+        let failed =
+            |cause: &dyn fmt::Display| Error::Argument(format!("cannot read {path}: {cause}"));
         let metadata = Path::new(path).metadata().map_err(|error| failed(&error))?;
         if !metadata.is_file() || metadata.len() > LARGEST_FILE {
             return Err(failed(&"give a regular file of at most 1 GiB"));
         }
         let bytes = std::fs::read(path).map_err(|error| failed(&error))?;
-        Ok(Self { path: path.into(), bytes: bytes.into() })
+        Ok(Self {
+            path: path.into(),
+            bytes: bytes.into(),
+        })
     }
 }
 
@@ -63,7 +67,8 @@ impl Fill {
             Self::Iota => Some(index as u32),
             Self::Random => {
                 // The finalizer of SplitMix64, so that any dword can be had without those before it.
-                let mut x = (index as u64 ^ (buffer as u64) << 48).wrapping_add(0x9e37_79b9_7f4a_7c15);
+                let mut x =
+                    (index as u64 ^ (buffer as u64) << 48).wrapping_add(0x9e37_79b9_7f4a_7c15);
                 x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
                 x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
                 Some((x ^ x >> 31) as u32)
@@ -97,7 +102,11 @@ impl FromStr for Argument {
             _ => match (text.strip_prefix("fill:"), text.strip_prefix("0x")) {
                 (Some(number), _) => number.parse().ok().map(Self::Repeated),
                 (_, Some(digits)) => i128::from_str_radix(digits, 16).ok().map(Self::Integer),
-                _ => text.parse().map(Self::Integer).or(text.parse().map(Self::Float)).ok(),
+                _ => text
+                    .parse()
+                    .map(Self::Integer)
+                    .or(text.parse().map(Self::Float))
+                    .ok(),
             },
         };
         known.ok_or_else(|| {
@@ -140,11 +149,18 @@ pub(super) enum Slot {
 
 impl Slot {
     pub fn of(declared: &isa::Argument) -> Self {
-        let type_name = declared.type_name.as_deref().map(|name| name.trim_start_matches("unsigned "));
+        let type_name = declared
+            .type_name
+            .as_deref()
+            .map(|name| name.trim_start_matches("unsigned "));
         match (declared.value_kind.as_str(), declared.size, type_name) {
             ("dynamic_shared_pointer", ..) => Self::LdsOffset,
             ("by_value", 2 | 4 | 8, Some("half" | "float" | "double")) => Self::Float,
-            ("by_value", 1 | 2 | 4 | 8, Some("char" | "uchar" | "short" | "ushort" | "int" | "uint" | "long" | "ulong")) => Self::Integer,
+            (
+                "by_value",
+                1 | 2 | 4 | 8,
+                Some("char" | "uchar" | "short" | "ushort" | "int" | "uint" | "long" | "ulong"),
+            ) => Self::Integer,
             ("by_value", 1 | 2 | 4 | 8, _) => Self::Untyped,
             (kind, 8, _) if kind != "by_value" => Self::Pointer,
             _ => Self::Structure,
@@ -158,7 +174,9 @@ impl Slot {
             Self::Integer => format!("an integer of {} bits", 8 * size),
             Self::Float => format!("a float of {} bits", 8 * size),
             Self::Untyped => format!("a number of {} bits", 8 * size),
-            Self::Structure => format!("a structure; give @FILE with its {size} bytes, fill:N or _"),
+            Self::Structure => {
+                format!("a structure; give @FILE with its {size} bytes, fill:N or _")
+            }
         }
     }
 }
@@ -170,26 +188,52 @@ impl Argument {
         let width = declared.size.min(8) * 8;
         let takes_pointer = slot == Slot::Pointer || (slot == Slot::Untyped && size == 8);
         let takes_float = matches!(slot, Slot::Float | Slot::Untyped) && size > 1;
-        let as_float = |number| float::encode(number, Type { kind: Kind::Float, width });
+        let as_float = |number| {
+            float::encode(
+                number,
+                Type {
+                    kind: Kind::Float,
+                    width,
+                },
+            )
+        };
         let bits = match *self {
             Self::Bytes(ref file) if file.bytes.len() == size => return Ok(file.bytes.to_vec()),
             Self::Repeated(number) if slot != Slot::Pointer => {
-                return Ok(number.to_le_bytes().into_iter().cycle().take(size).collect());
+                return Ok(number
+                    .to_le_bytes()
+                    .into_iter()
+                    .cycle()
+                    .take(size)
+                    .collect());
             }
             Self::Buffer(_) if takes_pointer => Some(buffer_address(index)),
             Self::Null if takes_pointer => Some(0),
             Self::Float(number) if takes_float => Some(as_float(number)),
             Self::Integer(number) if slot == Slot::Float => Some(as_float(number as f64)),
             Self::Integer(number) if !matches!(slot, Slot::Pointer | Slot::Structure) => {
-                (-(1 << width) / 2..1 << width).contains(&number).then_some(number as u64)
+                (-(1 << width) / 2..1 << width)
+                    .contains(&number)
+                    .then_some(number as u64)
             }
             _ => None,
         };
         let bits = bits.ok_or_else(|| {
-            let name = [&declared.type_name, &declared.name].into_iter().flatten().map(String::as_str);
+            let name = [&declared.type_name, &declared.name]
+                .into_iter()
+                .flatten()
+                .map(String::as_str);
             let name = name.collect::<Vec<_>>().join(" ");
-            let name = if name.is_empty() { name } else { format!(" ({name})") };
-            Error::Argument(format!("argument {}{name} cannot be `{self}`: it is {}", index + 1, slot.wanted(declared.size)))
+            let name = if name.is_empty() {
+                name
+            } else {
+                format!(" ({name})")
+            };
+            Error::Argument(format!(
+                "argument {}{name} cannot be `{self}`: it is {}",
+                index + 1,
+                slot.wanted(declared.size)
+            ))
         })?;
         Ok(bits.to_le_bytes().into_iter().take(size).collect())
     }

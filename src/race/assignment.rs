@@ -78,8 +78,16 @@ impl Assignment {
                 (float::saturate(exact, range) != exact as u64) as u64
             }
             Function::TruthTable(table) => integer::truth_table(table, a, b, c),
-            Function::Float { apply, result, scale, clamp } => {
-                let (b, c) = (float::decode(b, self.from[1].ty), float::decode(c, self.from[2].ty));
+            Function::Float {
+                apply,
+                result,
+                scale,
+                clamp,
+            } => {
+                let (b, c) = (
+                    float::decode(b, self.from[1].ty),
+                    float::decode(c, self.from[2].ty),
+                );
                 let number = scale * apply(float::decode(a, ty), b, c);
                 match clamp {
                     true if number.is_nan() => 0,
@@ -111,16 +119,27 @@ impl Assignment {
             Spread::Upward => u64::MAX << (a.unknown | b.unknown | c.unknown).trailing_zeros(),
             _ => self.bits_that_can_change(bits, a, b, c),
         };
-        Value { bits, unknown, origin }
+        Value {
+            bits,
+            unknown,
+            origin,
+        }
     }
 
     /// Inverts the unknown bits of each subset of the inputs. Where a result bit depends on one bit
     /// of each input, that tries all that can happen to it.
     fn bits_that_can_change(&self, bits: u64, a: Value, b: Value, c: Value) -> u64 {
-        let uncertain = (a.unknown != 0) as u8 | ((b.unknown != 0) as u8) << 1 | ((c.unknown != 0) as u8) << 2;
+        let uncertain =
+            (a.unknown != 0) as u8 | ((b.unknown != 0) as u8) << 1 | ((c.unknown != 0) as u8) << 2;
         let (mut subset, mut changed) = (uncertain, 0);
         while subset != 0 {
-            let pick = |x: Value, bit: u8| if subset & bit != 0 { x.bits ^ x.unknown } else { x.bits };
+            let pick = |x: Value, bit: u8| {
+                if subset & bit != 0 {
+                    x.bits ^ x.unknown
+                } else {
+                    x.bits
+                }
+            };
             changed |= bits ^ self.compute(pick(a, 1), pick(b, 2), pick(c, 4));
             subset = (subset - 1) & uncertain;
         }

@@ -38,7 +38,11 @@ impl Rule {
             (_, 12 | 16, true) if family < Family::Rdna4 => EIGHTS,
             _ => &[],
         };
-        Self { banks, interleaved, lanes: banks / bytes.div_ceil(4).next_power_of_two().min(banks) }
+        Self {
+            banks,
+            interleaved,
+            lanes: banks / bytes.div_ceil(4).next_power_of_two().min(banks),
+        }
     }
 
     fn phases(&self) -> impl Iterator<Item = u64> {

@@ -23,16 +23,34 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(object: &'a CodeObject, symbol: &'a Symbol, given: &'a Launch, options: &'a Options) -> Result<Self, Error> {
+    pub fn new(
+        object: &'a CodeObject,
+        symbol: &'a Symbol,
+        given: &'a Launch,
+        options: &'a Options,
+    ) -> Result<Self, Error> {
         let kernel = symbol.kernel.as_ref().ok_or(Error::NoKernel)?;
         let mut program = Program::new(object, symbol)?;
         let entry = program.at(kernel.entry).ok_or(Error::NoKernel)?;
-        let chosen = if options.workgroups.is_empty() { &[[0; 3]] } else { &options.workgroups[..] };
+        let chosen = if options.workgroups.is_empty() {
+            &[[0; 3]]
+        } else {
+            &options.workgroups[..]
+        };
         Ok(Self {
             program,
             symbol,
-            guesser: Guesser { kernel, family: object.target.family, given, chosen },
-            settings: Settings { entry, max_steps: options.max_steps, dropped: None },
+            guesser: Guesser {
+                kernel,
+                family: object.target.family,
+                given,
+                chosen,
+            },
+            settings: Settings {
+                entry,
+                max_steps: options.max_steps,
+                dropped: None,
+            },
         })
     }
 
@@ -43,7 +61,10 @@ impl<'a> Checker<'a> {
             None => Ok(self.report(&dispatch, &findings)),
             Some(DropBarrier::One(number)) => {
                 let site = number.checked_sub(1).and_then(|index| barriers.get(index));
-                let site = *site.ok_or(Error::NoSuchBarrier { number, present: barriers.len() })?;
+                let site = *site.ok_or(Error::NoSuchBarrier {
+                    number,
+                    present: barriers.len(),
+                })?;
                 let without = self.run(&dispatch, Some(site));
                 let mut report = self.report(&dispatch, &without);
                 report.launch.dropped_barrier = Some(number);
@@ -65,12 +86,28 @@ impl<'a> Checker<'a> {
 
     /// The first `dwords` of an argument's buffer after the first chosen workgroup has run.
     pub fn compute(mut self, argument: usize, dwords: usize) -> Result<Vec<Option<u32>>, Error> {
-        let dispatch = self.dispatch(self.guesser.launch(self.guesser.workgroup_sizes()[0], &RECIPES[0]))?;
+        let dispatch = self.dispatch(
+            self.guesser
+                .launch(self.guesser.workgroup_sizes()[0], &RECIPES[0]),
+        )?;
         let mut findings = Findings::default();
-        let mut memory = machine::run(&mut self.program, &dispatch, self.guesser.chosen[0], self.settings, &mut findings);
-        let words = (0..dwords as u64).map(|index| memory.read(buffer_address(argument) + 4 * index).get());
+        let mut memory = machine::run(
+            &mut self.program,
+            &dispatch,
+            self.guesser.chosen[0],
+            self.settings,
+            &mut findings,
+        );
+        let words =
+            (0..dwords as u64).map(|index| memory.read(buffer_address(argument) + 4 * index).get());
         let words = words.collect();
-        match (Explainer { program: &self.program, findings: &findings }).gaps().pop() {
+        match (Explainer {
+            program: &self.program,
+            findings: &findings,
+        })
+        .gaps()
+        .pop()
+        {
             Some(gap) => Err(Error::Launch(gap.message)),
             None => Ok(words),
         }
@@ -78,7 +115,11 @@ impl<'a> Checker<'a> {
 
     fn dispatch(&self, launch: Launch) -> Result<Dispatch<'a>, Error> {
         let dispatch = Dispatch::new(self.guesser.kernel, self.guesser.family, launch)?;
-        let outside = |id: &&[u32; 3]| id.iter().zip(dispatch.workgroups).any(|(&id, count)| id >= count);
+        let outside = |id: &&[u32; 3]| {
+            id.iter()
+                .zip(dispatch.workgroups)
+                .any(|(&id, count)| id >= count)
+        };
         match self.guesser.chosen.iter().find(outside) {
             Some(&id) => Err(Error::Launch(format!(
                 "a grid of {} workgroups has no workgroup {}; they count from 0",
@@ -105,41 +146,94 @@ impl<'a> Checker<'a> {
                 if merit(&findings).0 == [true; 3] {
                     return Ok((dispatch, findings));
                 }
-                if best.as_ref().is_none_or(|(_, best)| merit(&findings) > merit(best)) {
+                if best
+                    .as_ref()
+                    .is_none_or(|(_, best)| merit(&findings) > merit(best))
+                {
                     best = Some((dispatch, findings));
                 }
             }
-            if best.as_ref().is_some_and(|(_, best)| !best.has_warning(WarningKind::OutOfBounds)) {
+            if best
+                .as_ref()
+                .is_some_and(|(_, best)| !best.has_warning(WarningKind::OutOfBounds))
+            {
                 break;
             }
         }
         best.ok_or(Error::NoKernel)
     }
 
+    /// Writes of equal values do no harm, and Triton makes them on purpose. But buffers of zeros
+    /// make any values equal, so such writes remain a race if other contents tell them apart.
     fn run(&mut self, dispatch: &Dispatch, dropped: Option<SiteId>) -> Findings {
+        let mut findings = self.run_once(dispatch, dropped);
+        let any_equal = findings
+            .conflicts
+            .values()
+            .any(|conflict| conflict.same_value);
+        let varied = any_equal.then(|| dispatch.without_zeros()).flatten();
+        let varied = varied
+            .map(|varied| self.run_once(&varied, dropped).conflicts)
+            .unwrap_or_default();
+        (findings.equal_writes, findings.conflicts) = std::mem::take(&mut findings.conflicts)
+            .into_iter()
+            .partition(|(sites, conflict)| {
+                conflict.same_value && varied.get(sites).is_none_or(|other| other.same_value)
+            });
+        findings
+    }
+
+    fn run_once(&mut self, dispatch: &Dispatch, dropped: Option<SiteId>) -> Findings {
         let mut findings = Findings::default();
         if self.program.needs_a_run() {
             for &workgroup in self.guesser.chosen {
-                machine::run(&mut self.program, dispatch, workgroup, Settings { dropped, ..self.settings }, &mut findings);
+                machine::run(
+                    &mut self.program,
+                    dispatch,
+                    workgroup,
+                    Settings {
+                        dropped,
+                        ..self.settings
+                    },
+                    &mut findings,
+                );
             }
         }
         findings
     }
 
     fn removal(&self, site: SiteId, with: &Findings, without: &Findings) -> Removal {
-        let explainer = Explainer { program: &self.program, findings: without };
-        let new = without.conflicts.iter().filter(|(sites, _)| !with.conflicts.contains_key(sites));
+        let explainer = Explainer {
+            program: &self.program,
+            findings: without,
+        };
+        let new = without
+            .conflicts
+            .iter()
+            .filter(|(sites, _)| !with.conflicts.contains_key(sites));
         let new_races: Vec<_> = new.map(|(_, conflict)| explainer.race(conflict)).collect();
         Removal {
             verdict: verdict(without),
-            possibly_redundant: with.barriers.contains(&site) && new_races.is_empty() && without.gaps.is_empty(),
+            possibly_redundant: with.barriers.contains(&site)
+                && new_races.is_empty()
+                && without.gaps.is_empty(),
             new_races,
         }
     }
 
     fn report(&self, dispatch: &Dispatch, findings: &Findings) -> Report {
-        let (explainer, object) = (Explainer { program: &self.program, findings }, self.program.object);
-        let barriers = self.program.sites_where(Operation::is_barrier).into_iter().zip(1..);
+        let (explainer, object) = (
+            Explainer {
+                program: &self.program,
+                findings,
+            },
+            self.program.object,
+        );
+        let barriers = self
+            .program
+            .sites_where(Operation::is_barrier)
+            .into_iter()
+            .zip(1..);
         let barriers = barriers.map(|(site, number)| Barrier {
             number,
             location: self.program.locate(site),
@@ -153,7 +247,11 @@ impl<'a> Checker<'a> {
             file: object.origin.to_string(),
             verdict: verdict(findings),
             launch: self.launch_report(dispatch),
-            races: findings.conflicts.values().map(|conflict| explainer.race(conflict)).collect(),
+            races: findings
+                .conflicts
+                .values()
+                .map(|conflict| explainer.race(conflict))
+                .collect(),
             warnings: explainer.warnings(dispatch.lds_bytes()),
             incomplete: explainer.gaps(),
             coverage: explainer.coverage(),
@@ -186,14 +284,26 @@ impl<'a> Checker<'a> {
         if report.verdict != Verdict::Clean || sites.executed > 0 || sites.present == 0 {
             return;
         }
-        let none = format!("ran none of the kernel's {}", counted(sites.present, "LDS instruction"));
+        let none = format!(
+            "ran none of the kernel's {}",
+            counted(sites.present, "LDS instruction")
+        );
         if self.guesser.guesses_arguments() {
             report.verdict = Verdict::Incomplete;
             let message = format!("the guessed arguments {none}; give real ones with --args");
-            report.incomplete.push(Gap { kind: "no_lds_access", message, location: None, origin: None });
+            report.incomplete.push(Gap {
+                kind: "no_lds_access",
+                message,
+                location: None,
+                origin: None,
+            });
         } else {
             let message = format!("this launch {none}, so nothing was checked");
-            report.warnings.push(Warning { kind: WarningKind::NoLdsAccess, message, location: None });
+            report.warnings.push(Warning {
+                kind: WarningKind::NoLdsAccess,
+                message,
+                location: None,
+            });
         }
     }
 }

@@ -81,7 +81,12 @@ pub struct Detector {
 
 impl Detector {
     pub fn new(workgroup: [u32; 3], conflicts: Conflicts) -> Self {
-        Self { workgroup, cells: Vec::new(), horizon: 0, conflicts }
+        Self {
+            workgroup,
+            cells: Vec::new(),
+            horizon: 0,
+            conflicts,
+        }
     }
 
     /// Notes that a lane accessed the bits of `mask` in a dword, and what it stored there.
@@ -92,10 +97,17 @@ impl Detector {
         }
         let known = matches!(event.kind, AccessKind::Write) && stored.unknown & mask == 0;
         let new = Record {
-            party: Party { event: *event, lane: lane as u8 },
+            party: Party {
+                event: *event,
+                lane: lane as u8,
+            },
             other: None,
             mask,
-            value: if known { Some(stored.bits & mask) } else { None },
+            value: if known {
+                Some(stored.bits & mask)
+            } else {
+                None
+            },
         };
         let cell = &mut self.cells[index];
         cell.sweep(self.horizon);
@@ -105,13 +117,23 @@ impl Detector {
             for old in records {
                 if let Some(party) = old.racing_party(&new) {
                     let conflict = conflict(old, party, &new, dword, self.workgroup);
-                    let sites = (party.event.site.min(event.site), party.event.site.max(event.site));
+                    let sites = (
+                        party.event.site.min(event.site),
+                        party.event.site.max(event.site),
+                    );
                     let same_value = conflict.same_value;
                     self.conflicts.entry(sites).or_insert(conflict).same_value &= same_value;
                 }
             }
         }
-        remember(if reads { &mut cell.reads } else { &mut cell.writes }, new);
+        remember(
+            if reads {
+                &mut cell.reads
+            } else {
+                &mut cell.writes
+            },
+            new,
+        );
     }
 
     /// The transfer that was in flight as `ticket` has ended, and barrier `before` will publish it.
@@ -119,7 +141,10 @@ impl Detector {
         for &dword in dwords {
             let cell = &mut self.cells[dword as usize];
             for records in [&mut cell.reads, &mut cell.writes] {
-                while let Some(index) = records.iter().position(|old| old.party.event.before == ticket) {
+                while let Some(index) = records
+                    .iter()
+                    .position(|old| old.party.event.before == ticket)
+                {
                     let mut record = records.swap_remove(index);
                     record.party.event.before = before;
                     remember(records, record);
@@ -144,7 +169,10 @@ impl Record {
     #[inline(always)]
     fn racing_party(&self, new: &Self) -> Option<Party> {
         let (old, event) = (&self.party.event, &new.party.event);
-        let both_atomic = matches!((old.kind, event.kind), (AccessKind::Atomic, AccessKind::Atomic));
+        let both_atomic = matches!(
+            (old.kind, event.kind),
+            (AccessKind::Atomic, AccessKind::Atomic)
+        );
         if old.before < event.after || self.mask & new.mask == 0 || both_atomic {
             return None;
         }
@@ -152,7 +180,10 @@ impl Record {
             return Some(self.party);
         }
         let (wave, lane) = self.other?;
-        Some(Party { event: Event { wave, ..*old }, lane })
+        Some(Party {
+            event: Event { wave, ..*old },
+            lane,
+        })
     }
 }
 

@@ -9,7 +9,9 @@ use super::launch::spelled;
 use super::memory::WRITE_LIMIT_MIB;
 use super::operation::{Action, Operation};
 use super::program::Program;
-use super::report::{Accessor, BankConflict, Coverage, Gap, Hazard, Location, Race, Share, Warning};
+use super::report::{
+    Accessor, BankConflict, Coverage, Gap, Hazard, Location, Race, Share, Warning,
+};
 use super::value::{NOWHERE, SiteId};
 use crate::output::grouped;
 
@@ -65,60 +67,147 @@ impl Explainer<'_> {
     }
 
     pub fn warnings(&self, lds_bytes: u32) -> Vec<Warning> {
-        let races_at = |site| self.findings.conflicts.keys().any(|&(a, b)| a == site || b == site);
+        let races_at = |site| {
+            self.findings
+                .conflicts
+                .keys()
+                .any(|&(a, b)| a == site || b == site)
+        };
         let warnings = self.findings.warnings.iter();
         // A read that wins a race finds nothing written. That is the race, and no second fault.
-        let own = warnings.filter(|((kind, site), _)| *kind != WarningKind::UninitializedRead || !races_at(*site));
+        let own = warnings.filter(|((kind, site), _)| {
+            *kind != WarningKind::UninitializedRead || !races_at(*site)
+        });
         own.map(|(&(kind, site), first)| Warning {
             kind,
             message: self.warning(kind, site, first, lds_bytes),
             location: Some(self.program.locate(site)),
         })
+        .chain(
+            self.findings
+                .equal_writes
+                .values()
+                .map(|conflict| self.equal_writes(conflict)),
+        )
         .collect()
     }
 
-    fn warning(&self, kind: WarningKind, site: SiteId, first: &First<Detail>, lds_bytes: u32) -> String {
+    fn equal_writes(&self, conflict: &Conflict) -> Warning {
+        let Race {
+            first,
+            second,
+            address,
+            ..
+        } = self.race(conflict);
+        let writer = |side: &Accessor| format!("lane {} of wave {}", side.lane, side.wave);
+        let second_site = match second.location.pc == first.location.pc {
+            true => String::new(),
+            false => format!(" with {}", second.location),
+        };
+        Warning {
+            kind: WarningKind::SameValue,
+            message: format!(
+                "racing writes store equal values: {} writes LDS byte {address} with {}, and so does {}{second_site}",
+                writer(&first),
+                first.location,
+                writer(&second)
+            ),
+            location: Some(first.location),
+        }
+    }
+
+    fn warning(
+        &self,
+        kind: WarningKind,
+        site: SiteId,
+        first: &First<Detail>,
+        lds_bytes: u32,
+    ) -> String {
         let (here, wave) = (self.program.locate(site), wave_of(first));
         match first.what {
             Detail::Access { lane, address } if kind == WarningKind::OutOfBounds => {
-                format!("{here} is out of bounds: lane {lane} of {wave} accesses LDS at {address}, and the launch has {lds_bytes} bytes")
+                format!(
+                    "{here} is out of bounds: lane {lane} of {wave} accesses LDS at {address}, and the launch has {lds_bytes} bytes"
+                )
             }
             Detail::Access { lane, address } => {
-                format!("{here} reads LDS that nobody wrote: byte {address}, in lane {lane} of {wave}")
+                format!(
+                    "{here} reads LDS that nobody wrote: byte {address}, in lane {lane} of {wave}"
+                )
             }
             Detail::Barrier(barrier) => format!(
                 "{here} is not waited for before the barrier {}; a fence before the barrier adds the wait",
                 self.program.locate(barrier)
             ),
-            Detail::OtherWave { wave: other, at: Some(at) } => format!(
+            Detail::OtherWave {
+                wave: other,
+                at: Some(at),
+            } => format!(
                 "waves disagree on a barrier: {wave} is at {here}, and wave {other} at {}",
                 self.program.locate(at)
             ),
-            Detail::OtherWave { wave: other, at: None } => {
-                format!("waves disagree on a barrier: {wave} is at {here}, and wave {other} ended without it")
+            Detail::OtherWave {
+                wave: other,
+                at: None,
+            } => {
+                format!(
+                    "waves disagree on a barrier: {wave} is at {here}, and wave {other} ended without it"
+                )
             }
         }
     }
 
     pub fn gaps(&self) -> Vec<Gap> {
-        self.findings.gaps.iter().map(|(site, first)| self.gap(*site, first)).collect()
+        self.findings
+            .gaps
+            .iter()
+            .map(|(site, first)| self.gap(*site, first))
+            .collect()
     }
 
     fn gap(&self, site: SiteId, first: &First<Cause>) -> Gap {
         let (here, wave) = (self.program.locate(site), wave_of(first));
         let (kind, message, origin) = match first.what {
-            Cause::Address(origin) => ("unknown_address", format!("the address of {here} is unknown in {wave}"), Some(origin)),
-            Cause::Lanes(origin) => ("unknown_lanes", format!("which lanes of {wave} execute {here} is unknown"), Some(origin)),
-            Cause::Branch(origin) => ("unknown_branch", format!("whether {wave} takes {here} is unknown"), Some(origin)),
-            Cause::Target(origin) => ("unknown_target", format!("the target of {here} is unknown in {wave}"), Some(origin)),
-            Cause::Instruction(reason) => ("instruction", format!("{wave} reached {here}: {reason}"), None),
+            Cause::Address(origin) => (
+                "unknown_address",
+                format!("the address of {here} is unknown in {wave}"),
+                Some(origin),
+            ),
+            Cause::Lanes(origin) => (
+                "unknown_lanes",
+                format!("which lanes of {wave} execute {here} is unknown"),
+                Some(origin),
+            ),
+            Cause::Branch(origin) => (
+                "unknown_branch",
+                format!("whether {wave} takes {here} is unknown"),
+                Some(origin),
+            ),
+            Cause::Target(origin) => (
+                "unknown_target",
+                format!("the target of {here} is unknown in {wave}"),
+                Some(origin),
+            ),
+            Cause::Instruction(reason) => (
+                "instruction",
+                format!("{wave} reached {here}: {reason}"),
+                None,
+            ),
             Cause::Steps(steps) => {
                 let steps = grouped(steps as f64, 0);
-                ("step_limit", format!("the limit of {steps} steps was reached, with {wave} at {here}; give a smaller problem in --args, or raise --max-steps"), None)
+                (
+                    "step_limit",
+                    format!(
+                        "the limit of {steps} steps was reached, with {wave} at {here}; give a smaller problem in --args, or raise --max-steps"
+                    ),
+                    None,
+                )
             }
             Cause::Memory => (
                 "memory_limit",
-                format!("the workgroup wrote to more than {WRITE_LIMIT_MIB} MiB of memory, with {wave} at {here}; give a smaller problem in --args"),
+                format!(
+                    "the workgroup wrote to more than {WRITE_LIMIT_MIB} MiB of memory, with {wave} at {here}; give a smaller problem in --args"
+                ),
                 None,
             ),
         };
@@ -129,7 +218,9 @@ impl Explainer<'_> {
                 None => message,
             },
             location: Some(here),
-            origin: origin.filter(|&origin| origin != NOWHERE).map(|origin| self.program.locate(origin)),
+            origin: origin
+                .filter(|&origin| origin != NOWHERE)
+                .map(|origin| self.program.locate(origin)),
         }
     }
 
@@ -140,12 +231,20 @@ impl Explainer<'_> {
         let operation = &**self.program.operation(origin);
         let why = match operation {
             Operation::Access(access) => match access.parts.first() {
-                Some((_, Action::Load { scrambled: true, .. } | Action::Atomic { apply: None, .. })) => "whose result is not modelled",
+                Some((
+                    _,
+                    Action::Load {
+                        scrambled: true, ..
+                    }
+                    | Action::Atomic { apply: None, .. },
+                )) => "whose result is not modelled",
                 Some((_, Action::Store { .. })) => "which stored a register that nothing wrote",
                 _ if operation.is_lds_site() => "which read LDS that nobody had written",
                 _ => "which read memory that no argument and no store defines",
             },
-            Operation::ScalarLoad(_) | Operation::Transfer(_) => "which read memory that no argument and no store defines",
+            Operation::ScalarLoad(_) | Operation::Transfer(_) => {
+                "which read memory that no argument and no store defines"
+            }
             Operation::Opaque(_) => "whose result is not modelled",
             _ => "which read a register that nothing wrote, or whose result is not modelled",
         };
@@ -155,12 +254,18 @@ impl Explainer<'_> {
     /// A flat access counts once it has been seen to land in LDS.
     fn lds_sites(&self) -> BTreeSet<SiteId> {
         let fixed = self.program.sites_where(Operation::is_lds_site);
-        fixed.into_iter().chain(self.findings.lds_sites.keys().copied()).collect()
+        fixed
+            .into_iter()
+            .chain(self.findings.lds_sites.keys().copied())
+            .collect()
     }
 
     pub fn coverage(&self) -> Coverage {
         Coverage {
-            lds_sites: Share { executed: self.findings.lds_sites.len(), present: self.lds_sites().len() },
+            lds_sites: Share {
+                executed: self.findings.lds_sites.len(),
+                present: self.lds_sites().len(),
+            },
             barriers: Share {
                 executed: self.findings.barriers.len(),
                 present: self.program.sites_where(Operation::is_barrier).len(),
@@ -170,18 +275,25 @@ impl Explainer<'_> {
     }
 
     pub fn not_executed(&self) -> Vec<Location> {
-        let missed = self.lds_sites().into_iter().filter(|site| !self.findings.lds_sites.contains_key(site));
+        let missed = self
+            .lds_sites()
+            .into_iter()
+            .filter(|site| !self.findings.lds_sites.contains_key(site));
         missed.map(|site| self.program.locate(site)).collect()
     }
 
     pub fn bank_conflicts(&self) -> Vec<BankConflict> {
-        let each = self.findings.lds_sites.iter().map(|(&site, usage)| BankConflict {
-            location: self.program.locate(site),
-            executions: usage.executions,
-            ideal_cycles: usage.cost.phases,
-            conflict_cycles: usage.cost.extra_cycles,
-            ways: usage.cost.worst_ways,
-        });
+        let each = self
+            .findings
+            .lds_sites
+            .iter()
+            .map(|(&site, usage)| BankConflict {
+                location: self.program.locate(site),
+                executions: usage.executions,
+                ideal_cycles: usage.cost.phases,
+                conflict_cycles: usage.cost.extra_cycles,
+                ways: usage.cost.worst_ways,
+            });
         let mut all: Vec<_> = each.collect();
         all.sort_by_key(|site| Reverse(site.conflict_cycles));
         all

@@ -15,16 +15,24 @@ pub enum WarningKind {
     BarrierMismatch,
     OutOfBounds,
     UninitializedRead,
+    /// Waves write one byte with no barrier between them, but store equal values.
+    SameValue,
     /// The kernel has LDS accesses, but the launch ran none.
     NoLdsAccess,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Detail {
-    Access { lane: usize, address: u32 },
+    Access {
+        lane: usize,
+        address: u32,
+    },
     Barrier(SiteId),
     /// Another wave, and its barrier if it has not ended.
-    OtherWave { wave: usize, at: Option<SiteId> },
+    OtherWave {
+        wave: usize,
+        at: Option<SiteId>,
+    },
 }
 
 /// Why a part of the run is not checked. A site names the origin of the unknown value.
@@ -58,6 +66,8 @@ pub struct Findings {
     /// The workgroup that is running.
     pub workgroup: [u32; 3],
     pub conflicts: Conflicts,
+    /// Conflicts that were found harmless, since the writes store equal values.
+    pub equal_writes: Conflicts,
     pub warnings: BTreeMap<(WarningKind, SiteId), First<Detail>>,
     /// In the order in which they happened, since one often causes the next.
     pub gaps: Vec<(SiteId, First<Cause>)>,
@@ -70,12 +80,23 @@ pub struct Findings {
 impl Findings {
     pub fn warn(&mut self, kind: WarningKind, site: SiteId, wave: usize, what: Detail) {
         let workgroup = self.workgroup;
-        self.warnings.entry((kind, site)).or_insert(First { workgroup, wave, what });
+        self.warnings.entry((kind, site)).or_insert(First {
+            workgroup,
+            wave,
+            what,
+        });
     }
 
     pub fn gap(&mut self, site: SiteId, wave: usize, what: Cause) {
         if self.gaps.iter().all(|(known, _)| *known != site) {
-            self.gaps.push((site, First { workgroup: self.workgroup, wave, what }));
+            self.gaps.push((
+                site,
+                First {
+                    workgroup: self.workgroup,
+                    wave,
+                    what,
+                },
+            ));
         }
     }
 

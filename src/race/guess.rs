@@ -37,7 +37,10 @@ impl Guesser<'_> {
             ("dynamic_lds", given.dynamic_lds.is_none()),
             ("args", self.guesses_arguments()),
         ];
-        open.into_iter().filter(|(_, open)| *open).map(|(name, _)| name).collect()
+        open.into_iter()
+            .filter(|(_, open)| *open)
+            .map(|(name, _)| name)
+            .collect()
     }
 
     pub fn guesses_arguments(&self) -> bool {
@@ -48,11 +51,21 @@ impl Guesser<'_> {
     /// The likeliest size, and then the smaller ones to try if it takes the kernel out of bounds.
     pub fn workgroup_sizes(&self) -> Vec<[u32; 3]> {
         let (kernel, metadata) = (self.kernel, &self.kernel.metadata);
-        let triton = kernel.triton.as_ref().map(|json| [json.num_warps.saturating_mul(json.warp_size), 1, 1]);
-        if let Some(size) = self.given.workgroup_size.or(metadata.reqd_workgroup_size).or(triton) {
+        let triton = kernel
+            .triton
+            .as_ref()
+            .map(|json| [json.num_warps.saturating_mul(json.warp_size), 1, 1]);
+        if let Some(size) = self
+            .given
+            .workgroup_size
+            .or(metadata.reqd_workgroup_size)
+            .or(triton)
+        {
             return vec![size];
         }
-        let bound = metadata.max_flat_workgroup_size.filter(|bound| (1..UNBOUNDED).contains(bound));
+        let bound = metadata
+            .max_flat_workgroup_size
+            .filter(|bound| (1..UNBOUNDED).contains(bound));
         let two_waves = 2 * kernel.descriptor.wave_size();
         let halved = |items: &u32| (items / 2 >= two_waves).then_some(items / 2);
         let items = std::iter::successors(Some(bound.unwrap_or(USUAL_WORKGROUP)), halved);
@@ -65,28 +78,47 @@ impl Guesser<'_> {
     }
 
     pub fn launch(&self, workgroup_size: [u32; 3], recipe: &Recipe) -> Launch {
-        let reach = |axis: usize| self.chosen.iter().map(|id| id[axis].saturating_add(1)).max();
+        let reach = |axis: usize| {
+            self.chosen
+                .iter()
+                .map(|id| id[axis].saturating_add(1))
+                .max()
+        };
         let dynamic_lds = self.given.dynamic_lds.unwrap_or_else(|| self.dynamic_lds());
-        let items = workgroup_size.iter().fold(1u32, |all, &n| all.saturating_mul(n));
+        let items = workgroup_size
+            .iter()
+            .fold(1u32, |all, &n| all.saturating_mul(n));
         Launch {
             workgroup_size: Some(workgroup_size),
-            workgroups: self.given.workgroups.or(Some([0, 1, 2].map(|axis| reach(axis).unwrap_or(1)))),
+            workgroups: self
+                .given
+                .workgroups
+                .or(Some([0, 1, 2].map(|axis| reach(axis).unwrap_or(1)))),
             dynamic_lds: Some(dynamic_lds),
             args: self.arguments(&recipe.0, recipe.1.unwrap_or(items), dynamic_lds),
         }
     }
 
     fn lds_pointers(&self) -> u32 {
-        explicit_arguments(self.kernel).filter(|declared| Slot::of(declared) == Slot::LdsOffset).count() as u32
+        explicit_arguments(self.kernel)
+            .filter(|declared| Slot::of(declared) == Slot::LdsOffset)
+            .count() as u32
     }
 
     /// Triton says how much. A kernel that shows signs of needing some gets all that is left.
     fn dynamic_lds(&self) -> u32 {
         let fixed = self.kernel.descriptor.lds_bytes;
-        let asks = self.kernel.metadata.args.iter().any(|declared| declared.value_kind == "hidden_dynamic_lds_size");
+        let asks = self
+            .kernel
+            .metadata
+            .args
+            .iter()
+            .any(|declared| declared.value_kind == "hidden_dynamic_lds_size");
         match &self.kernel.triton {
             Some(json) => json.shared,
-            None if fixed == 0 || asks || self.lds_pointers() > 0 => lds_capacity(self.family).saturating_sub(fixed),
+            None if fixed == 0 || asks || self.lds_pointers() > 0 => {
+                lds_capacity(self.family).saturating_sub(fixed)
+            }
             None => 0,
         }
     }

@@ -101,7 +101,11 @@ impl<'a> Memory<'a> {
     pub fn write_bytes(&mut self, address: u64, bytes: &[u8]) {
         for (address, &byte) in (address..).zip(bytes) {
             let shift = 8 * (address % 4) as u32;
-            self.write(address, Word::known(u32::from(byte) << shift), 0xff << shift);
+            self.write(
+                address,
+                Word::known(u32::from(byte) << shift),
+                0xff << shift,
+            );
         }
     }
 
@@ -119,13 +123,17 @@ impl<'a> Memory<'a> {
         let bits = match address >> REGION_BITS {
             CODE_REGION => {
                 let mut bytes = [0; 4];
-                self.object.read(address, &mut bytes).then(|| u32::from_le_bytes(bytes))
+                self.object
+                    .read(address, &mut bytes)
+                    .then(|| u32::from_le_bytes(bytes))
             }
             LAUNCH_REGION | SCRATCH_REGION => None,
             region => {
                 let index = (region - FIRST_BUFFER_REGION) as usize;
                 let word = address.wrapping_sub(buffer_address(index)) as i64 / 4;
-                self.buffers.get(index).and_then(|fill| fill.word(index, word))
+                self.buffers
+                    .get(index)
+                    .and_then(|fill| fill.word(index, word))
             }
         };
         bits.map_or(Word::UNWRITTEN, Word::known)

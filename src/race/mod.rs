@@ -51,7 +51,11 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { workgroups: Vec::new(), max_steps: DEFAULT_MAX_STEPS, drop_barrier: None }
+        Self {
+            workgroups: Vec::new(),
+            max_steps: DEFAULT_MAX_STEPS,
+            drop_barrier: None,
+        }
     }
 }
 
@@ -79,13 +83,24 @@ pub enum Error {
 }
 
 /// Checks one launch of `kernel`, which is one of `object`'s symbols.
-pub fn check(object: &CodeObject, kernel: &Symbol, launch: &Launch, options: &Options) -> Result<Report, Error> {
+pub fn check(
+    object: &CodeObject,
+    kernel: &Symbol,
+    launch: &Launch,
+    options: &Options,
+) -> Result<Report, Error> {
     Checker::new(object, kernel, launch, options)?.check(options.drop_barrier)
 }
 
 /// Runs workgroup 0,0,0 and returns the first `dwords` of the buffer that is argument number
 /// `argument`, from 0. A dword is `None` if it is unknown. This holds the interpreter against
 /// results from elsewhere.
-pub fn compute(object: &CodeObject, kernel: &Symbol, launch: &Launch, argument: usize, dwords: usize) -> Result<Vec<Option<u32>>, Error> {
+pub fn compute(
+    object: &CodeObject,
+    kernel: &Symbol,
+    launch: &Launch,
+    argument: usize,
+    dwords: usize,
+) -> Result<Vec<Option<u32>>, Error> {
     Checker::new(object, kernel, launch, &Options::default())?.compute(argument, dwords)
 }

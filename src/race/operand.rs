@@ -108,8 +108,16 @@ impl Source {
         let bits = raw.bits >> self.shift & self.field;
         let unknown = raw.unknown >> self.shift & self.field;
         let extension = !self.field;
-        let bits = if bits & self.sign != 0 { bits | extension } else { bits };
-        let unknown = if unknown & self.sign != 0 { unknown | extension } else { unknown };
+        let bits = if bits & self.sign != 0 {
+            bits | extension
+        } else {
+            bits
+        };
+        let unknown = if unknown & self.sign != 0 {
+            unknown | extension
+        } else {
+            unknown
+        };
         Value {
             bits: (bits & self.keep) ^ self.flip,
             unknown: unknown & self.keep,

@@ -219,14 +219,31 @@ impl Operation {
     pub fn effects(&self) -> Option<Effects> {
         let registers = match self {
             Self::Nothing | Self::Wait(_) | Self::Branch { .. } | Self::End => Vec::new(),
-            Self::Scalar { assignments, tests_result } => {
+            Self::Scalar {
+                assignments,
+                tests_result,
+            } => {
                 let scc = tests_result.then_some(Place::Scalar(scalar::SCC));
-                assignments.iter().flat_map(|a| a.to.registers()).chain(scc).collect()
+                assignments
+                    .iter()
+                    .flat_map(|a| a.to.registers())
+                    .chain(scc)
+                    .collect()
             }
-            Self::Vector { assignments, .. } => assignments.iter().flat_map(|a| a.to.registers()).collect(),
-            Self::Exchange(Exchange { pattern: Pattern::SwapGroups(_), to, data }) => vec![*to, data.place],
+            Self::Vector { assignments, .. } => {
+                assignments.iter().flat_map(|a| a.to.registers()).collect()
+            }
+            Self::Exchange(Exchange {
+                pattern: Pattern::SwapGroups(_),
+                to,
+                data,
+            }) => vec![*to, data.place],
             Self::Exchange(exchange) => vec![exchange.to],
-            Self::Relative { assignment, destination: false, .. } => assignment.to.registers().collect(),
+            Self::Relative {
+                assignment,
+                destination: false,
+                ..
+            } => assignment.to.registers().collect(),
             Self::ScalarLoad(load) => run_of(load.to, load.bytes).collect(),
             Self::Access(access) => return Some(access.effects()),
             Self::Opaque(effects) => return Some(effects.clone()),
@@ -237,13 +254,18 @@ impl Operation {
             | Self::Jump { .. }
             | Self::Stop(_) => return None,
         };
-        Some(Effects { registers, ..Effects::default() })
+        Some(Effects {
+            registers,
+            ..Effects::default()
+        })
     }
 
     /// Whether it accesses LDS whatever its address. A flat access does not count.
     pub fn is_lds_site(&self) -> bool {
         match self {
-            Self::Access(access) => matches!(access.address, Address::Lds(_) | Address::LdsByLane(_)),
+            Self::Access(access) => {
+                matches!(access.address, Address::Lds(_) | Address::LdsByLane(_))
+            }
             Self::Transfer(_) => true,
             Self::Opaque(effects) => effects.lds,
             _ => false,
@@ -258,7 +280,9 @@ impl Operation {
 
 impl Access {
     pub fn writes(&self) -> bool {
-        self.parts.iter().any(|(_, action)| !matches!(action, Action::Load { .. }))
+        self.parts
+            .iter()
+            .any(|(_, action)| !matches!(action, Action::Load { .. }))
     }
 
     fn effects(&self) -> Effects {
@@ -269,7 +293,9 @@ impl Access {
         });
         let (global, scratch, lds) = self.address.reach();
         Effects {
-            registers: results.flat_map(|first| run_of(first, self.bytes)).collect(),
+            registers: results
+                .flat_map(|first| run_of(first, self.bytes))
+                .collect(),
             global: global && self.writes(),
             scratch: scratch && self.writes(),
             lds,
@@ -282,9 +308,17 @@ impl Address {
     pub fn reach(&self) -> (bool, bool, bool) {
         match self {
             Self::Lds(_) | Self::LdsByLane(_) => (false, false, true),
-            Self::Linear { space: Space::Global, .. } => (true, false, false),
-            Self::Linear { space: Space::Scratch, .. } => (false, true, false),
-            Self::Linear { space: Space::Flat, .. } => (true, true, true),
+            Self::Linear {
+                space: Space::Global,
+                ..
+            } => (true, false, false),
+            Self::Linear {
+                space: Space::Scratch,
+                ..
+            } => (false, true, false),
+            Self::Linear {
+                space: Space::Flat, ..
+            } => (true, true, true),
             Self::Buffer { .. } => (true, true, false),
         }
     }

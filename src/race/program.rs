@@ -48,14 +48,26 @@ impl<'a> Program<'a> {
 
     fn add(&mut self, sites: Vec<Site>) {
         let function = self.steps.len() as SiteId;
-        let Some(last) = sites.last().cloned() else { return };
+        let Some(last) = sites.last().cloned() else {
+            return;
+        };
         for site in sites {
-            self.by_address.entry(site.address).or_insert(self.steps.len() as SiteId);
+            self.by_address
+                .entry(site.address)
+                .or_insert(self.steps.len() as SiteId);
             let operation = Rc::new(lower(&site, self.object.target.family));
-            self.steps.push(Step { site, operation, function });
+            self.steps.push(Step {
+                site,
+                operation,
+                function,
+            });
         }
         let operation = Rc::new(Operation::Stop("the wave ran past the end of its function"));
-        self.steps.push(Step { site: last, operation, function });
+        self.steps.push(Step {
+            site: last,
+            operation,
+            function,
+        });
     }
 
     /// The function that `s_getpc` and the addition after it point to, directly or through the
@@ -70,15 +82,23 @@ impl<'a> Program<'a> {
         }
         let mut following = self.steps[index + 1..].iter().take(4);
         let addition = following.find(|step| step.site.mnemonic().starts_with("s_add"))?;
-        let isa::Value::Int(distance) = addition.site.operands().last()?.value else { return None };
+        let isa::Value::Int(distance) = addition.site.operands().last()?.value else {
+            return None;
+        };
         let address = site.end().wrapping_add_signed(i64::from(distance as i32));
         let starts_function = |address: &u64| {
             let symbol = self.object.symbol_at(*address);
             symbol.is_some_and(|symbol| symbol.address == *address && symbol.kernel.is_none())
         };
         let mut entry = [0; 8];
-        let stored = self.object.read(address, &mut entry).then(|| u64::from_le_bytes(entry));
-        [Some(address), stored.filter(|&stored| stored != 0)].into_iter().flatten().find(starts_function)
+        let stored = self
+            .object
+            .read(address, &mut entry)
+            .then(|| u64::from_le_bytes(entry));
+        [Some(address), stored.filter(|&stored| stored != 0)]
+            .into_iter()
+            .flatten()
+            .find(starts_function)
     }
 
     /// The instruction at this address, whose function is lowered now if it was not before.
@@ -112,16 +132,30 @@ impl<'a> Program<'a> {
     }
 
     pub fn sites_where(&self, wanted: fn(&Operation) -> bool) -> Vec<SiteId> {
-        (0..self.steps.len() as SiteId).filter(|&id| wanted(self.operation(id))).collect()
+        (0..self.steps.len() as SiteId)
+            .filter(|&id| wanted(self.operation(id)))
+            .collect()
     }
 
     /// False only if no path, whatever the launch, can lead to an access of LDS or to a barrier.
     pub fn needs_a_run(&self) -> bool {
         self.steps.iter().any(|step| match &*step.operation {
-            Operation::Access(access) if matches!(access.address, Address::Linear { space: Space::Flat, .. }) => true,
+            Operation::Access(access)
+                if matches!(
+                    access.address,
+                    Address::Linear {
+                        space: Space::Flat,
+                        ..
+                    }
+                ) =>
+            {
+                true
+            }
             Operation::Branch { target, .. } => self.lowered_at(*target).is_none(),
             Operation::Jump { .. } => true,
-            Operation::Stop(_) => !matches!(step.site.mnemonic(), "s_endpgm" | "s_branch" | "s_trap"),
+            Operation::Stop(_) => {
+                !matches!(step.site.mnemonic(), "s_endpgm" | "s_branch" | "s_trap")
+            }
             operation => operation.is_lds_site() || operation.is_barrier(),
         })
     }

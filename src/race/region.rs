@@ -36,7 +36,10 @@ impl Region {
         }
         effects.registers.sort_unstable();
         effects.registers.dedup();
-        Some(Self { join: (join != EXIT).then_some(join), effects })
+        Some(Self {
+            join: (join != EXIT).then_some(join),
+            effects,
+        })
     }
 }
 
@@ -44,7 +47,10 @@ impl Region {
 fn successors(program: &Program, site: SiteId) -> Option<Vec<SiteId>> {
     Some(match &**program.operation(site) {
         Operation::End | Operation::Stop(_) | Operation::Jump { link: None, .. } => vec![EXIT],
-        Operation::Branch { condition: None, target } => vec![program.lowered_at(*target)?],
+        Operation::Branch {
+            condition: None,
+            target,
+        } => vec![program.lowered_at(*target)?],
         Operation::Branch { target, .. } => vec![site + 1, program.lowered_at(*target)?],
         _ => vec![site + 1],
     })
@@ -86,7 +92,9 @@ fn path_to_exit(program: &Program, start: SiteId) -> Option<Vec<SiteId>> {
             });
         }
     }
-    let mut path: Vec<_> = std::iter::successors(Some(EXIT), |site| (*site != start).then(|| came_from[site])).collect();
+    let mut path: Vec<_> =
+        std::iter::successors(Some(EXIT), |site| (*site != start).then(|| came_from[site]))
+            .collect();
     path.reverse();
     Some(path)
 }

@@ -115,7 +115,7 @@ pub struct Race {
     /// The access that comes first in the program. A barrier belongs between it and `second`.
     pub first: Accessor,
     pub second: Accessor,
-    /// Both are writes, and stored equal values every time that they raced.
+    /// Both are writes, and stored equal values, but only because buffers held zeros.
     pub same_value: bool,
 }
 

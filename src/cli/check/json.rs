@@ -4,7 +4,9 @@
 use serde::Serialize;
 
 use super::summary::Summary;
-use crate::race::{BankConflict, Barrier, Coverage, Gap, LaunchReport, Location, Race, Report, Verdict, Warning};
+use crate::race::{
+    BankConflict, Barrier, Coverage, Gap, LaunchReport, Location, Race, Report, Verdict, Warning,
+};
 
 #[derive(Serialize)]
 pub struct Document<'a> {
@@ -68,8 +70,15 @@ impl<'a> Document<'a> {
 }
 
 fn entries<T>(reports: &[Report], list: fn(&Report) -> &[T]) -> Vec<Entry<'_, T>> {
-    let each = reports.iter().enumerate().flat_map(|(kernel_index, report)| {
-        list(report).iter().map(move |entry| Entry { kernel: &report.kernel, kernel_index, entry })
-    });
+    let each = reports
+        .iter()
+        .enumerate()
+        .flat_map(|(kernel_index, report)| {
+            list(report).iter().map(move |entry| Entry {
+                kernel: &report.kernel,
+                kernel_index,
+                entry,
+            })
+        });
     each.collect()
 }

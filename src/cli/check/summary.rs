@@ -27,10 +27,15 @@ impl Summary {
         match (&reports[..], &skipped[..]) {
             ([], []) => bail!("there is no kernel to check"),
             ([], [only]) => bail!("{only}"),
-            ([], [first, more @ ..]) => bail!("{first}; {} more could not be checked either", more.len()),
+            ([], [first, more @ ..]) => {
+                bail!("{first}; {} more could not be checked either", more.len())
+            }
             _ => {}
         }
-        for report in reports.iter_mut().filter(|report| strict && !report.warnings.is_empty()) {
+        for report in reports
+            .iter_mut()
+            .filter(|report| strict && !report.warnings.is_empty())
+        {
             report.verdict = Verdict::Race;
         }
         Ok(Self { reports, skipped })
@@ -39,13 +44,26 @@ impl Summary {
     /// The worst of all. What was skipped has no verdict, so it is not clean.
     pub fn verdict(&self) -> Verdict {
         let skipped = self.skipped.iter().map(|_| Verdict::Incomplete);
-        self.reports.iter().map(|report| report.verdict).chain(skipped).max().unwrap_or(Verdict::Incomplete)
+        self.reports
+            .iter()
+            .map(|report| report.verdict)
+            .chain(skipped)
+            .max()
+            .unwrap_or(Verdict::Incomplete)
     }
 
     pub fn coverage(&self) -> Coverage {
         let mut sum = Coverage::default();
-        for Coverage { lds_sites, barriers, steps } in self.reports.iter().map(|report| report.coverage) {
-            for (total, share) in [(&mut sum.lds_sites, lds_sites), (&mut sum.barriers, barriers)] {
+        for Coverage {
+            lds_sites,
+            barriers,
+            steps,
+        } in self.reports.iter().map(|report| report.coverage)
+        {
+            for (total, share) in [
+                (&mut sum.lds_sites, lds_sites),
+                (&mut sum.barriers, barriers),
+            ] {
                 total.executed += share.executed;
                 total.present += share.present;
             }
@@ -56,19 +74,41 @@ impl Summary {
 
     pub fn table(&self) -> Table {
         let mut table = Table::new([
-            "kernel", "arch", "file", "verdict", "races", "warnings", "incomplete", "lds_sites_executed",
-            "lds_sites", "barriers_executed", "barriers", "bank_conflict_cycles", "workgroup_size",
-            "workgroups", "dynamic_lds", "args", "guessed",
+            "kernel",
+            "arch",
+            "file",
+            "verdict",
+            "races",
+            "warnings",
+            "incomplete",
+            "lds_sites_executed",
+            "lds_sites",
+            "barriers_executed",
+            "barriers",
+            "bank_conflict_cycles",
+            "workgroup_size",
+            "workgroups",
+            "dynamic_lds",
+            "args",
+            "guessed",
         ]);
-        self.reports.iter().for_each(|report| table.push(row(report)));
+        self.reports
+            .iter()
+            .for_each(|report| table.push(row(report)));
         table
     }
 }
 
 fn row(report: &Report) -> Vec<Cell> {
-    let Report { launch, coverage, .. } = report;
+    let Report {
+        launch, coverage, ..
+    } = report;
     let count = |count: usize| Cell::from(count as u64);
-    let conflict_cycles: u64 = report.bank_conflicts.iter().map(|site| site.conflict_cycles).sum();
+    let conflict_cycles: u64 = report
+        .bank_conflicts
+        .iter()
+        .map(|site| site.conflict_cycles)
+        .sum();
     vec![
         report.kernel.as_str().into(),
         report.arch.as_str().into(),

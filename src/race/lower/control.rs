@@ -8,10 +8,30 @@ use crate::race::semantics::Type;
 
 /// Hints about timing, caches and float modes.
 const HINTS: &[&str] = &[
-    "nop", "delay_alu", "clause", "sleep", "sleep_var", "monitor_sleep", "wakeup", "setprio",
-    "setprio_inc_wg", "sendmsg", "setreg_b32", "setreg_imm32_b32", "denorm_mode", "round_mode",
-    "version", "icache_inv", "inst_prefetch", "set_inst_prefetch_distance", "incperflevel",
-    "decperflevel", "ttracedata", "ttracedata_imm", "atc_probe", "atc_probe_buffer",
+    "nop",
+    "delay_alu",
+    "clause",
+    "sleep",
+    "sleep_var",
+    "monitor_sleep",
+    "wakeup",
+    "setprio",
+    "setprio_inc_wg",
+    "sendmsg",
+    "setreg_b32",
+    "setreg_imm32_b32",
+    "denorm_mode",
+    "round_mode",
+    "version",
+    "icache_inv",
+    "inst_prefetch",
+    "set_inst_prefetch_distance",
+    "incperflevel",
+    "decperflevel",
+    "ttracedata",
+    "ttracedata_imm",
+    "atc_probe",
+    "atc_probe_buffer",
 ];
 
 const DEBUG_TRAP: i64 = 3;
@@ -20,7 +40,13 @@ pub fn lower(site: &Site, family: Family) -> Option<Operation> {
     let name = site.mnemonic().strip_prefix("s_")?;
     let operands = site.operands();
     let number = operands.first().and_then(operands::integer);
-    let jump = |target, relative, link| Some(Operation::Jump { target, relative, link });
+    let jump = |target, relative, link| {
+        Some(Operation::Jump {
+            target,
+            relative,
+            link,
+        })
+    };
     match (name, operands) {
         _ if HINTS.contains(&name) || name.contains("prefetch") => Some(Operation::Nothing),
         _ if matches!(site.class(), Class::CacheFence) => Some(Operation::Nothing),
@@ -28,12 +54,16 @@ pub fn lower(site: &Site, family: Family) -> Option<Operation> {
         _ if name.starts_with("barrier") => barrier(name, number),
         _ if name.starts_with("endpgm") => Some(Operation::End),
         ("trap", _) if number == Some(DEBUG_TRAP) => Some(Operation::Nothing),
-        ("trap", _) => Some(Operation::Stop("the kernel aborts here, as after a failed assertion")),
+        ("trap", _) => Some(Operation::Stop(
+            "the kernel aborts here, as after a failed assertion",
+        )),
         ("code_end", _) => Some(Operation::Stop("the wave ran past the end of its code")),
         ("set_vgpr_msb", _) if number? & 0xff == 0 => Some(Operation::Nothing),
         ("setpc_b64" | "set_pc_i64", [to]) => jump(source(to, Type::U64), false, None),
         ("add_pc_i64", [by]) => jump(source(by, Type::U64), true, None),
-        ("swappc_b64" | "swap_pc_i64", [link, to]) => jump(source(to, Type::U64), false, Some(place(link))),
+        ("swappc_b64" | "swap_pc_i64", [link, to]) => {
+            jump(source(to, Type::U64), false, Some(place(link)))
+        }
         ("call_b64" | "call_i64", [link, _]) => {
             let target = Source::new(Place::Constant(site.branch_target()?), Type::U64);
             jump(target, false, Some(place(link)))
@@ -56,7 +86,10 @@ fn branch(site: &Site, name: &str) -> Option<Operation> {
         _ if name.starts_with("cbranch_cdbg") => return Some(Operation::Nothing),
         _ => return None,
     };
-    Some(Operation::Branch { condition, target: site.branch_target()? })
+    Some(Operation::Branch {
+        condition,
+        target: site.branch_target()?,
+    })
 }
 
 /// Only the workgroup's barrier, number -1, is modelled. Named and cluster barriers are not.
@@ -67,7 +100,11 @@ fn barrier(name: &str, number: Option<i64>) -> Option<Operation> {
         ("barrier_wait", Some(-1 | 0xffff)) => (false, true),
         _ => return None,
     };
-    Some(Operation::Barrier { signals, waits, tells_first: name.ends_with("isfirst") })
+    Some(Operation::Barrier {
+        signals,
+        waits,
+        tells_first: name.ends_with("isfirst"),
+    })
 }
 
 fn waits(instruction: &Instruction, family: Family) -> Vec<(Counter, u64)> {
@@ -77,7 +114,10 @@ fn waits(instruction: &Instruction, family: Family) -> Vec<(Counter, u64)> {
         ("s_waitcnt", Some(bits)) => packed_waits(bits, family),
         ("s_waitcnt", None) => {
             let named = |counter, name| Some((counter, instruction.number(name)?));
-            named(Memory, "vmcnt").into_iter().chain(named(Lds, "lgkmcnt")).collect()
+            named(Memory, "vmcnt")
+                .into_iter()
+                .chain(named(Lds, "lgkmcnt"))
+                .collect()
         }
         ("s_waitcnt_vmcnt" | "s_wait_loadcnt", Some(count)) => vec![(Memory, count)],
         ("s_waitcnt_lgkmcnt" | "s_wait_dscnt", Some(count)) => vec![(Lds, count)],
@@ -87,7 +127,10 @@ fn waits(instruction: &Instruction, family: Family) -> Vec<(Counter, u64)> {
         ("s_wait_idle", _) => vec![(Lds, 0), (Memory, 0), (AsyncLoad, 0), (AsyncStore, 0)],
         _ => Vec::new(),
     };
-    limits.into_iter().map(|(counter, count)| (counter, count as u64)).collect()
+    limits
+        .into_iter()
+        .map(|(counter, count)| (counter, count as u64))
+        .collect()
 }
 
 fn packed_waits(bits: i64, family: Family) -> Vec<(Counter, i64)> {
@@ -105,7 +148,11 @@ fn index_mode(instruction: &Instruction) -> Option<Operation> {
         Value::Int(bits) => Some(*bits as u8 & 15),
         Value::Other(text) => {
             let named = ["SRC0", "SRC1", "SRC2", "DST"].into_iter().enumerate();
-            Some(named.map(|(bit, name)| u8::from(text.contains(name)) << bit).sum())
+            Some(
+                named
+                    .map(|(bit, name)| u8::from(text.contains(name)) << bit)
+                    .sum(),
+            )
         }
         _ => None,
     };

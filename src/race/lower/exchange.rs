@@ -11,12 +11,18 @@ fn word(operand: &Operand) -> Source {
 }
 
 fn exchange(pattern: Pattern, to: &Operand, data: &Operand) -> Option<Operation> {
-    Some(Operation::Exchange(Exchange { pattern, to: place(to), data: word(data) }))
+    Some(Operation::Exchange(Exchange {
+        pattern,
+        to: place(to),
+        data: word(data),
+    }))
 }
 
 pub fn vector(instruction: &Instruction) -> Option<Operation> {
     let name = instruction.mnemonic().strip_suffix("_b32")?;
-    let [to, data, rest @ ..] = instruction.operands() else { return None };
+    let [to, data, rest @ ..] = instruction.operands() else {
+        return None;
+    };
     let lane_number = |operand| source(operand, Type::unsigned(6));
     let pattern = match (name, rest) {
         ("v_readfirstlane", []) => Pattern::ReadFirstLane,
@@ -49,11 +55,26 @@ pub fn data_share(instruction: &Instruction, family: Family) -> Option<Operation
         }
         (name @ ("ds_bpermute_b32" | "ds_bpermute_fi_b32"), [to, address, data]) => {
             let (address, reads_inactive) = (word(address), name.contains("_fi_"));
-            exchange(Pattern::Gather { address, offset, group, reads_inactive }, to, data)
+            exchange(
+                Pattern::Gather {
+                    address,
+                    offset,
+                    group,
+                    reads_inactive,
+                },
+                to,
+                data,
+            )
         }
-        ("ds_permute_b32", [to, address, data]) => {
-            exchange(Pattern::Scatter { address: word(address), offset, group }, to, data)
-        }
+        ("ds_permute_b32", [to, address, data]) => exchange(
+            Pattern::Scatter {
+                address: word(address),
+                offset,
+                group,
+            },
+            to,
+            data,
+        ),
         _ => None,
     }
 }

@@ -3,7 +3,9 @@
 use super::operands::{is_high_half, place, register_count, source, text};
 use crate::isa::{Class, Family, Instruction, Operand};
 use crate::race::operand::{Destination, Place, Source};
-use crate::race::operation::{Access, Action, Address, Counter, Operation, ScalarLoad, Space, Transfer};
+use crate::race::operation::{
+    Access, Action, Address, Counter, Operation, ScalarLoad, Space, Transfer,
+};
 use crate::race::semantics::{Kind, Type, atomic};
 
 /// What the words of a mnemonic say about the data of one lane.
@@ -40,12 +42,23 @@ impl Width {
             true => Destination::half(first, self.high || is_high_half(operand)),
             false => Destination::new(first, 32),
         };
-        Action::Load { to, signed: self.signed, scrambled: self.transposed }
+        Action::Load {
+            to,
+            signed: self.signed,
+            scrambled: self.transposed,
+        }
     }
 
     fn store(self, operand: &Operand) -> Action {
-        let shift = if self.high || is_high_half(operand) { 16 } else { 0 };
-        Action::Store { from: place(operand), shift }
+        let shift = if self.high || is_high_half(operand) {
+            16
+        } else {
+            0
+        };
+        Action::Store {
+            from: place(operand),
+            shift,
+        }
     }
 }
 
@@ -97,7 +110,11 @@ fn offset(instruction: &Instruction, name: &str) -> i64 {
 }
 
 fn scale(instruction: &Instruction, bytes: u32) -> u32 {
-    if instruction.flag("scale_offset") { bytes } else { 1 }
+    if instruction.flag("scale_offset") {
+        bytes
+    } else {
+        1
+    }
 }
 
 pub fn scalar_load(instruction: &Instruction) -> Option<Operation> {
@@ -128,7 +145,13 @@ pub fn scalar_load(instruction: &Instruction) -> Option<Operation> {
         _ => return None,
     };
     let offset = immediate + offset(instruction, "offset");
-    Some(Operation::ScalarLoad(ScalarLoad { to: place(to), bytes, signed, address, offset }))
+    Some(Operation::ScalarLoad(ScalarLoad {
+        to: place(to),
+        bytes,
+        signed,
+        address,
+        offset,
+    }))
 }
 
 pub fn data_share(instruction: &Instruction) -> Option<Operation> {
@@ -153,7 +176,10 @@ pub fn data_share(instruction: &Instruction) -> Option<Operation> {
         true => {
             let strided = mnemonic.contains("st64") || mnemonic.contains("stride64");
             let unit = i64::from(bytes) * if strided { 64 } else { 1 };
-            vec![unit * offset(instruction, "offset0"), unit * offset(instruction, "offset1")]
+            vec![
+                unit * offset(instruction, "offset0"),
+                unit * offset(instruction, "offset1"),
+            ]
         }
     };
     let address = match address {
@@ -162,7 +188,12 @@ pub fn data_share(instruction: &Instruction) -> Option<Operation> {
     };
     (offsets.len() == actions.len()).then(|| {
         let parts = offsets.into_iter().zip(actions).collect();
-        Operation::Access(Access { address, bytes, parts, counted: false })
+        Operation::Access(Access {
+            address,
+            bytes,
+            parts,
+            counted: false,
+        })
     })
 }
 
@@ -178,7 +209,11 @@ fn lds_load(width: Width, operands: &[Operand], paired: bool) -> Option<LdsForm<
 
 fn lds_store(width: Width, operands: &[Operand], by_lane: bool) -> Option<LdsForm<'_>> {
     let (address, data) = operands.split_at_checked(usize::from(!by_lane))?;
-    Some((address.first(), width.bytes, data.iter().map(|data| width.store(data)).collect()))
+    Some((
+        address.first(),
+        width.bytes,
+        data.iter().map(|data| width.store(data)).collect(),
+    ))
 }
 
 fn lds_atomic<'a>(words: &[&str], operands: &'a [Operand], paired: bool) -> Option<LdsForm<'a>> {
@@ -188,18 +223,29 @@ fn lds_atomic<'a>(words: &[&str], operands: &'a [Operand], paired: bool) -> Opti
     }
     let (result, rest) = operands.split_at_checked(usize::from(words.contains(&"rtn")))?;
     let (address, data) = rest.split_first()?;
-    let input = |index: usize| data.get(index).map_or(Source::ZERO, |data| source(data, ty));
+    let input = |index: usize| {
+        data.get(index)
+            .map_or(Source::ZERO, |data| source(data, ty))
+    };
     let actions = (0..=u16::from(paired)).map(|part| Action::Atomic {
         apply,
         ty,
-        data: if paired { [input(part.into()), Source::ZERO] } else { [input(0), input(1)] },
-        returns: result.first().map(|to| place(to).plus(part * (ty.width / 32) as u16)),
+        data: if paired {
+            [input(part.into()), Source::ZERO]
+        } else {
+            [input(0), input(1)]
+        },
+        returns: result
+            .first()
+            .map(|to| place(to).plus(part * (ty.width / 32) as u16)),
     });
     Some((Some(address), ty.width / 8, actions.collect()))
 }
 
 pub fn vector(instruction: &Instruction, family: Family) -> Option<Operation> {
-    if matches!(instruction.class(), Class::CacheFence) || instruction.mnemonic().contains("prefetch") {
+    if matches!(instruction.class(), Class::CacheFence)
+        || instruction.mnemonic().contains("prefetch")
+    {
         return Some(Operation::Nothing);
     }
     let words: Vec<&str> = instruction.mnemonic().split('_').collect();
@@ -235,7 +281,14 @@ impl Form<'_> {
             ["atomic", rest @ ..] => self.atomic(rest)?,
             _ => return None,
         };
-        let returns = matches!(action, Action::Load { .. } | Action::Atomic { returns: Some(_), .. });
+        let returns = matches!(
+            action,
+            Action::Load { .. }
+                | Action::Atomic {
+                    returns: Some(_),
+                    ..
+                }
+        );
         Some(Operation::Access(Access {
             address: self.address(&address, bytes)?,
             bytes,
@@ -254,7 +307,9 @@ impl Form<'_> {
 
     fn atomic(&self, words: &[&str]) -> Option<(u32, Action, Vec<&Operand>)> {
         let (apply, ty) = atomic_of(words);
-        let returns = ["glc", "sc0"].iter().any(|name| self.instruction.flag(name))
+        let returns = ["glc", "sc0"]
+            .iter()
+            .any(|name| self.instruction.flag(name))
             || text(self.instruction, "th").is_some_and(|hint| hint.contains("RETURN"));
         let operands = self.instruction.operands();
         let has_result_operand = returns && self.unit != "buffer";
@@ -265,7 +320,12 @@ impl Form<'_> {
             false => Source::ZERO,
         };
         let returns = operands.first().map(place).filter(|_| returns);
-        let action = Action::Atomic { apply, ty, data: [source(data, ty), second], returns };
+        let action = Action::Atomic {
+            apply,
+            ty,
+            data: [source(data, ty), second],
+            returns,
+        };
         Some((ty.width / 8, action, address))
     }
 
@@ -281,23 +341,41 @@ impl Form<'_> {
         let (base, index) = match (space, operands) {
             (Space::Scratch, [index, base]) => (word(base), word(index)),
             (_, [index, base]) if matches!(place(base), Place::Scalar(_)) => {
-                let ty = if scale > 1 { Type::signed(32) } else { Type::U32 };
+                let ty = if scale > 1 {
+                    Type::signed(32)
+                } else {
+                    Type::U32
+                };
                 (source(base, Type::U64), source(index, ty))
             }
             (_, [pointer] | [pointer, _]) => (source(pointer, Type::U64), Source::ZERO),
             _ => return None,
         };
-        Some(Address::Linear { space, base, index, scale })
+        Some(Address::Linear {
+            space,
+            base,
+            index,
+            scale,
+        })
     }
 
     fn buffer_address(&self, operands: &[&Operand]) -> Option<Address> {
-        let [.., vector, resource, scalar_offset] = operands else { return None };
-        let (indexed, offset) = (self.instruction.flag("idxen"), self.instruction.flag("offen"));
+        let [.., vector, resource, scalar_offset] = operands else {
+            return None;
+        };
+        let (indexed, offset) = (
+            self.instruction.flag("idxen"),
+            self.instruction.flag("offen"),
+        );
         let register = |skipped: bool| Source::new(place(vector).plus(skipped.into()), Type::U32);
         (!self.instruction.flag("tfe")).then(|| Address::Buffer {
             resource: place(resource),
             index: indexed.then(|| register(false)),
-            offset: if offset { register(indexed) } else { Source::ZERO },
+            offset: if offset {
+                register(indexed)
+            } else {
+                Source::ZERO
+            },
             scalar_offset: word(scalar_offset),
         })
     }
@@ -321,7 +399,9 @@ impl Form<'_> {
         let operands = self.instruction.operands();
         let (lds, memory) = match counter {
             Counter::AsyncStore => self.split_data(operands)?,
-            _ => operands.split_first().map(|(lds, rest)| (lds, rest.iter().collect()))?,
+            _ => operands
+                .split_first()
+                .map(|(lds, rest)| (lds, rest.iter().collect()))?,
         };
         Some(Operation::Transfer(Transfer {
             memory: self.address(&memory, bytes)?,

@@ -8,8 +8,21 @@ use crate::race::operation::{Effects, Operation};
 /// Words in the mnemonics of scalar instructions that change where, or on which registers, the
 /// wave goes on.
 const REDIRECTS: &[&str] = &[
-    "branch", "pc", "call", "rfe", "subvector", "movrel", "swaprel", "barrier", "halt", "kill",
-    "vskip", "gpr_idx", "vgpr_msb", "illegal", "trap",
+    "branch",
+    "pc",
+    "call",
+    "rfe",
+    "subvector",
+    "movrel",
+    "swaprel",
+    "barrier",
+    "halt",
+    "kill",
+    "vskip",
+    "gpr_idx",
+    "vgpr_msb",
+    "illegal",
+    "trap",
 ];
 
 pub fn lower(instruction: &Instruction) -> Operation {
@@ -43,7 +56,9 @@ fn scalar_effects(instruction: &Instruction) -> Effects {
         false => operand_registers(instruction, 0),
     };
     let keeps_scc = matches!(instruction.class(), Class::Smem)
-        || ["s_getreg", "s_sendmsg", "s_mem", "s_cvt", "s_get_"].iter().any(|start| mnemonic.starts_with(start));
+        || ["s_getreg", "s_sendmsg", "s_mem", "s_cvt", "s_get_"]
+            .iter()
+            .any(|start| mnemonic.starts_with(start));
     if !keeps_scc {
         registers.push(Place::Scalar(scalar::SCC));
     }
@@ -76,7 +91,10 @@ fn vector_results(instruction: &Instruction) -> Vec<Place> {
     if mnemonic.contains("swap") {
         registers.extend(operand_registers(instruction, 1));
     }
-    if ["_co_", "div_scale", "mad_u64", "mad_i64"].iter().any(|word| mnemonic.contains(word)) {
+    if ["_co_", "div_scale", "mad_u64", "mad_i64"]
+        .iter()
+        .any(|word| mnemonic.contains(word))
+    {
         registers.extend(operands.get(1).map(operands::mask));
     }
     if let Some(second) = instruction.second() {
@@ -87,7 +105,9 @@ fn vector_results(instruction: &Instruction) -> Vec<Place> {
 
 fn memory_effects(instruction: &Instruction, unit: &str) -> Effects {
     let mnemonic = instruction.mnemonic();
-    let loads = ["load", "read", "sample", "gather"].iter().any(|word| mnemonic.contains(word));
+    let loads = ["load", "read", "sample", "gather"]
+        .iter()
+        .any(|word| mnemonic.contains(word));
     let stores = mnemonic.contains("store") || mnemonic.contains("write");
     let mut registers = Vec::new();
     if !stores || mnemonic.contains("rtn") {

@@ -1,6 +1,8 @@
 //! Turns printed operands into places and sources.
 
-use crate::isa::{Half, Instruction, ModifierValue, Operand, Register, RegisterFile, Special, Value};
+use crate::isa::{
+    Half, Instruction, ModifierValue, Operand, Register, RegisterFile, Special, Value,
+};
 use crate::race::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::race::operand::{FIRST_AGPR, Place, Source, scalar};
 use crate::race::semantics::{Kind, Type, float};
@@ -66,17 +68,37 @@ fn literal(number: i64, ty: Type) -> u64 {
 
 /// An inline float has the operand's width, but 32 bits in a narrower integer operand.
 fn inline_float(number: f64, ty: Type) -> u64 {
-    let width = if ty.kind == Kind::Float { ty.width } else { ty.width.max(32) };
-    float::encode(number, Type { kind: Kind::Float, width })
+    let width = if ty.kind == Kind::Float {
+        ty.width
+    } else {
+        ty.width.max(32)
+    };
+    float::encode(
+        number,
+        Type {
+            kind: Kind::Float,
+            width,
+        },
+    )
 }
 
 pub fn source(operand: &Operand, ty: Type) -> Source {
     let source = Source::new(place_as(operand, ty), ty).with_sign(operand.abs, operand.neg);
-    if is_high_half(operand) { source.high_half() } else { source }
+    if is_high_half(operand) {
+        source.high_half()
+    } else {
+        source
+    }
 }
 
 pub fn is_high_half(operand: &Operand) -> bool {
-    matches!(operand.value, Value::Register(Register { half: Some(Half::High), .. }))
+    matches!(
+        operand.value,
+        Value::Register(Register {
+            half: Some(Half::High),
+            ..
+        })
+    )
 }
 
 /// The operand as a lane mask, whose width is the wave's.

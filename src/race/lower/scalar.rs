@@ -18,8 +18,17 @@ const TEST_RESULT: &[&str] = &[
 
 /// These set SCC on a carry, a borrow or a signed overflow.
 const TEST_RANGE: &[&str] = &[
-    "add", "sub", "addc", "subb", "add_ci", "sub_ci", "addk", "lshl1_add", "lshl2_add",
-    "lshl3_add", "lshl4_add",
+    "add",
+    "sub",
+    "addc",
+    "subb",
+    "add_ci",
+    "sub_ci",
+    "addk",
+    "lshl1_add",
+    "lshl2_add",
+    "lshl3_add",
+    "lshl4_add",
 ];
 
 /// These hold a 16-bit number, which is extended as their type says.
@@ -30,7 +39,12 @@ pub fn lower(site: &Site, family: Family) -> Option<Operation> {
     let stem = name.stem.clone();
     let operands = site.operands();
     if let Some((kind @ ("cmp" | "cmpk"), condition)) = stem.split_once('_') {
-        return comparison(&name, compare::condition(condition)?, kind == "cmpk", operands);
+        return comparison(
+            &name,
+            compare::condition(condition)?,
+            kind == "cmpk",
+            operands,
+        );
     }
     if let Some((logic, kind @ ("saveexec" | "wrexec"))) = stem.rsplit_once('_') {
         name.stem = logic.to_owned();
@@ -49,9 +63,12 @@ pub fn lower(site: &Site, family: Family) -> Option<Operation> {
             source: stem == "movrels",
             destination: stem == "movreld",
         }),
-        ("bitcmp0" | "bitcmp1", _) => {
-            Some(only(assignment(&name, &name.row()?, Destination::SCC, operands)?))
-        }
+        ("bitcmp0" | "bitcmp1", _) => Some(only(assignment(
+            &name,
+            &name.row()?,
+            Destination::SCC,
+            operands,
+        )?)),
         (_, [to, inputs @ ..]) => arithmetic(&name, whole(to), inputs),
         _ => None,
     }
@@ -63,11 +80,16 @@ pub fn transcendental(instruction: &Instruction) -> Option<Operation> {
     let (to, inputs) = instruction.operands().split_first()?;
     let to = Destination::new(place(to), name.result.width);
     let plain = instruction.modifiers().is_empty();
-    assignment(&name, &name.row()?, to, inputs).filter(|_| plain).map(only)
+    assignment(&name, &name.row()?, to, inputs)
+        .filter(|_| plain)
+        .map(only)
 }
 
 fn only(assignment: Assignment) -> Operation {
-    Operation::Scalar { assignments: vec![assignment], tests_result: false }
+    Operation::Scalar {
+        assignments: vec![assignment],
+        tests_result: false,
+    }
 }
 
 fn short_immediate(operand: &Operand, ty: Type) -> Source {
@@ -82,7 +104,9 @@ fn assignment(name: &Name, row: &Row, to: Destination, operands: &[Operand]) -> 
         *slot = match input {
             Input::Old => Source::new(to.place, ty),
             Input::Flag => Source::new(Place::Scalar(scalar::SCC), ty),
-            _ if SHORT_IMMEDIATE.contains(&name.stem.as_str()) => short_immediate(operands.next()?, ty),
+            _ if SHORT_IMMEDIATE.contains(&name.stem.as_str()) => {
+                short_immediate(operands.next()?, ty)
+            }
             _ => source(operands.next()?, ty),
         };
     }
@@ -116,8 +140,16 @@ fn arithmetic(name: &Name, to: Destination, operands: &[Operand]) -> Option<Oper
 fn comparison(name: &Name, condition: u8, short: bool, operands: &[Operand]) -> Option<Operation> {
     let [a, b] = operands else { return None };
     let second = if short { short_immediate } else { source };
-    let from = [source(a, name.operand), second(b, name.operand), Source::ZERO];
-    Some(only(Assignment::new(Destination::SCC, from, Function::Compare(condition))))
+    let from = [
+        source(a, name.operand),
+        second(b, name.operand),
+        Source::ZERO,
+    ];
+    Some(only(Assignment::new(
+        Destination::SCC,
+        from,
+        Function::Compare(condition),
+    )))
 }
 
 /// `s_and_saveexec` keeps the old EXEC in its destination, and `s_andn2_wrexec` the new one.
@@ -133,14 +165,22 @@ fn exec_update(name: &Name, saves_old: bool, operands: &[Operand]) -> Option<Ope
     let to = Destination::new(place(to), ty.width);
     let saved = match saves_old {
         true => Assignment::copy(to, exec),
-        false => Assignment { to, ..update.clone() },
+        false => Assignment {
+            to,
+            ..update.clone()
+        },
     };
-    Some(Operation::Scalar { assignments: vec![update, saved], tests_result: true })
+    Some(Operation::Scalar {
+        assignments: vec![update, saved],
+        tests_result: true,
+    })
 }
 
 /// The two registers that compilers read: the apertures, and whether a cluster was launched.
 fn hardware_register(operand: &Operand, family: Family) -> Option<u64> {
-    let Value::Other(text) = &operand.value else { return None };
+    let Value::Other(text) = &operand.value else {
+        return None;
+    };
     let fields = text.strip_prefix("hwreg(")?.strip_suffix(')')?;
     let mut fields = fields.split(',').map(str::trim);
     let bits = match fields.next()? {
@@ -148,6 +188,10 @@ fn hardware_register(operand: &Operand, family: Family) -> Option<u64> {
         name if family == Family::Gfx1250 && (name.ends_with("IB_STS2") || name == "28") => 0,
         _ => return None,
     };
-    let mut number = |default| fields.next().map_or(Some(default), |text| text.parse::<u32>().ok());
+    let mut number = |default| {
+        fields
+            .next()
+            .map_or(Some(default), |text| text.parse::<u32>().ok())
+    };
     Some(u64::from(bits.checked_shr(number(0)?)?) & ones(number(32)?))
 }

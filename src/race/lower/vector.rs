@@ -10,8 +10,20 @@ use crate::race::semantics::{Input, Kind, Spread, Type, compare, lanes};
 
 /// With any other modifier, the instruction is not understood.
 const MODIFIERS: &[&str] = &[
-    "clamp", "mul", "div", "op_sel", "bitop3", "dst_sel", "dst_unused", "src0_sel", "src1_sel",
-    "quad_perm", "dpp8", "bank_mask", "bound_ctrl", "fi",
+    "clamp",
+    "mul",
+    "div",
+    "op_sel",
+    "bitop3",
+    "dst_sel",
+    "dst_unused",
+    "src0_sel",
+    "src1_sel",
+    "quad_perm",
+    "dpp8",
+    "bank_mask",
+    "bound_ctrl",
+    "fi",
 ];
 const PACKED_MODIFIERS: &[&str] = &["clamp", "op_sel", "op_sel_hi", "neg_lo", "neg_hi"];
 
@@ -27,8 +39,17 @@ pub fn lower(instruction: &Instruction, family: Family) -> Option<Operation> {
         return relative(instruction);
     }
     let mut assignments = Vec::new();
-    for half in [Some(instruction), instruction.second()].into_iter().flatten() {
-        assignments.extend(Encoding { instruction: half, family }.assignments()?);
+    for half in [Some(instruction), instruction.second()]
+        .into_iter()
+        .flatten()
+    {
+        assignments.extend(
+            Encoding {
+                instruction: half,
+                family,
+            }
+            .assignments()?,
+        );
     }
     let dpp = match instruction.is_dpp() {
         true => Some(Box::new(dpp(instruction)?)),
@@ -42,7 +63,9 @@ fn dpp(instruction: &Instruction) -> Option<Dpp> {
         from: lanes::dpp(instruction)?,
         enabled: lanes::dpp_enabled(instruction),
         // Older assemblers spell the set bit `bound_ctrl:0`.
-        zero_fill: ["bound_ctrl", "dpp8"].iter().any(|name| instruction.modifier(name).is_some()),
+        zero_fill: ["bound_ctrl", "dpp8"]
+            .iter()
+            .any(|name| instruction.modifier(name).is_some()),
         reads_inactive: instruction.number("fi") == Some(1),
     })
 }
@@ -83,7 +106,9 @@ impl Encoding<'_> {
     fn assignments(&self) -> Option<Vec<Assignment>> {
         let mnemonic = self.instruction.mnemonic();
         if let Some(name) = Name::parse(mnemonic, "v_pk_") {
-            return self.only_has(PACKED_MODIFIERS).then(|| self.packed(&name))?;
+            return self
+                .only_has(PACKED_MODIFIERS)
+                .then(|| self.packed(&name))?;
         }
         if !self.only_has(MODIFIERS) {
             return None;
@@ -93,7 +118,9 @@ impl Encoding<'_> {
         }
         let name = Name::parse(mnemonic, "v_dual_").or_else(|| Name::parse(mnemonic, "v_"))?;
         match name.stem.split_once('_').unwrap_or((&name.stem, "")) {
-            (kind @ ("cmp" | "cmpx"), condition) => self.comparison(&name, condition, kind == "cmpx"),
+            (kind @ ("cmp" | "cmpx"), condition) => {
+                self.comparison(&name, condition, kind == "cmpx")
+            }
             ("swap", "") => self.swap(&name),
             ("bitop3", "") => self.arithmetic(&name, &self.truth_table(&[Input::T; 3])),
             ("bitop2", "") => self.arithmetic(&name, &self.truth_table(&[Input::T; 2])),
@@ -130,7 +157,13 @@ impl Encoding<'_> {
         }
     }
 
-    fn destination(&self, operand: &Operand, name: &Name, row: &Row, sources: usize) -> Option<Destination> {
+    fn destination(
+        &self,
+        operand: &Operand,
+        name: &Name,
+        row: &Row,
+        sources: usize,
+    ) -> Option<Destination> {
         let whole = Destination::new(place(operand), name.result.width);
         if let Some(selector) = text(self.instruction, "dst_sel") {
             let (shift, width) = selected_field(selector)?;
@@ -140,9 +173,15 @@ impl Encoding<'_> {
                 Some("UNUSED_SEXT") => Rest::Sign,
                 _ => Rest::Kept,
             };
-            return Some(Destination { shift, width: width.min(whole.width), rest, ..whole });
+            return Some(Destination {
+                shift,
+                width: width.min(whole.width),
+                rest,
+                ..whole
+            });
         }
-        let high = is_high_half(operand) || listed(self.instruction, "op_sel", sources) == Some(true);
+        let high =
+            is_high_half(operand) || listed(self.instruction, "op_sel", sources) == Some(true);
         // Before RDNA, only the 16-bit instructions that gfx9 added keep the other half.
         let keeps_other_half = self.family >= Family::Rdna1
             || (row.inputs.len() == 3 && !name.stem.contains("legacy"))
@@ -154,32 +193,64 @@ impl Encoding<'_> {
     }
 
     /// The row's function and spread, after `clamp` and the output modifier.
-    fn finish(&self, name: &Name, row: &Row, to: Destination, from: [Source; 3]) -> Option<Assignment> {
+    fn finish(
+        &self,
+        name: &Name,
+        row: &Row,
+        to: Destination,
+        from: [Source; 3],
+    ) -> Option<Assignment> {
         let clamp = self.instruction.flag("clamp");
         let factor = |name| self.instruction.number(name).unwrap_or(1) as f64;
         let (function, spread) = match row.function {
             Function::Float { apply, result, .. } if result.kind == Kind::Float => {
                 let scale = factor("mul") / factor("div");
-                (Function::Float { apply, result, scale, clamp }, row.spread)
+                (
+                    Function::Float {
+                        apply,
+                        result,
+                        scale,
+                        clamp,
+                    },
+                    row.spread,
+                )
             }
             Function::Integer(apply) if clamp => {
                 // A product of 32-bit operands can leave the range in which rows compute.
-                let exact = name.result.width < 64 && (name.stem != "mad" || name.operand.width < 32);
-                (exact.then_some(Function::Saturated(apply, name.result))?, Spread::All)
+                let exact =
+                    name.result.width < 64 && (name.stem != "mad" || name.operand.width < 32);
+                (
+                    exact.then_some(Function::Saturated(apply, name.result))?,
+                    Spread::All,
+                )
             }
             other => (other, row.spread),
         };
-        Some(Assignment { to, from, function, spread, steering: row.steering() })
+        Some(Assignment {
+            to,
+            from,
+            function,
+            spread,
+            steering: row.steering(),
+        })
     }
 
     fn arithmetic(&self, name: &Name, row: &Row) -> Option<Vec<Assignment>> {
         let (first, mut operands) = self.instruction.operands().split_first()?;
         let mut carry = None;
-        if name.carries || matches!(self.instruction.mnemonic(), "v_mad_u64_u32" | "v_mad_i64_i32") {
+        if name.carries
+            || matches!(
+                self.instruction.mnemonic(),
+                "v_mad_u64_u32" | "v_mad_i64_i32"
+            )
+        {
             let (operand, rest) = operands.split_first()?;
             (carry, operands) = (Some(Destination::new(mask(operand), 1)), rest);
         }
-        let sources = row.inputs.iter().filter(|input| !matches!(input, Input::Flag | Input::Lane));
+        let sources = row
+            .inputs
+            .iter()
+            .filter(|input| !matches!(input, Input::Flag | Input::Lane));
         let to = self.destination(first, name, row, sources.count())?;
         let from = self.inputs(name, row, to, operands)?;
         let carry = carry.map(|carry| match row.function {
@@ -189,10 +260,21 @@ impl Encoding<'_> {
             _ => Assignment::unknown(carry),
         });
         let carry = carry.filter(|carry| matches!(carry.to.place, Place::Mask(_)));
-        Some([self.finish(name, row, to, from)?].into_iter().chain(carry).collect())
+        Some(
+            [self.finish(name, row, to, from)?]
+                .into_iter()
+                .chain(carry)
+                .collect(),
+        )
     }
 
-    fn inputs(&self, name: &Name, row: &Row, to: Destination, operands: &[Operand]) -> Option<[Source; 3]> {
+    fn inputs(
+        &self,
+        name: &Name,
+        row: &Row,
+        to: Destination,
+        operands: &[Operand],
+    ) -> Option<[Source; 3]> {
         let mut operands = operands.iter().enumerate();
         let mut from = [Source::ZERO; 3];
         for (slot, &input) in from.iter_mut().zip(row.inputs) {
@@ -202,10 +284,17 @@ impl Encoding<'_> {
                 Input::Lane => Source::new(Place::Lane, ty),
                 Input::Flag => {
                     let implied = Place::Mask(scalar::VCC);
-                    Source::new(operands.next().map_or(implied, |(_, operand)| mask(operand)), ty)
+                    Source::new(
+                        operands
+                            .next()
+                            .map_or(implied, |(_, operand)| mask(operand)),
+                        ty,
+                    )
                 }
                 Input::Unused => operands.next().map(|_| Source::ZERO)?,
-                _ => operands.next().and_then(|(index, operand)| self.input(operand, index, ty))?,
+                _ => operands
+                    .next()
+                    .and_then(|(index, operand)| self.input(operand, index, ty))?,
             };
         }
         operands.next().is_none().then_some(from)
@@ -220,15 +309,30 @@ impl Encoding<'_> {
         };
         let (function, second) = match condition {
             "class" => (Function::Class, Type::unsigned(10)),
-            _ => (Function::Compare(compare::condition(condition)?), name.operand),
+            _ => (
+                Function::Compare(compare::condition(condition)?),
+                name.operand,
+            ),
         };
-        let from = [self.input(a, 0, name.operand)?, self.input(b, 1, second)?, Source::ZERO];
-        let places = result.into_iter().chain(sets_exec.then_some(Place::Mask(scalar::EXEC)));
-        Some(places.map(|place| Assignment::new(Destination::new(place, 1), from, function)).collect())
+        let from = [
+            self.input(a, 0, name.operand)?,
+            self.input(b, 1, second)?,
+            Source::ZERO,
+        ];
+        let places = result
+            .into_iter()
+            .chain(sets_exec.then_some(Place::Mask(scalar::EXEC)));
+        Some(
+            places
+                .map(|place| Assignment::new(Destination::new(place, 1), from, function))
+                .collect(),
+        )
     }
 
     fn swap(&self, name: &Name) -> Option<Vec<Assignment>> {
-        let [a, b] = self.instruction.operands() else { return None };
+        let [a, b] = self.instruction.operands() else {
+            return None;
+        };
         let copy = |to: &Operand, from| {
             let to = match name.result.width {
                 16 => Destination::half(place(to), is_high_half(to)),
@@ -240,16 +344,25 @@ impl Encoding<'_> {
     }
 
     fn byte_to_float(&self, byte: u32) -> Option<Vec<Assignment>> {
-        let [to, from] = self.instruction.operands() else { return None };
+        let [to, from] = self.instruction.operands() else {
+            return None;
+        };
         let name = Name::parse("v_cvt_f32_u32", "v_")?;
         let from = match byte {
             0 => self.input(from, 0, Type::unsigned(8))?,
-            1..4 if !self.instruction.is_sdwa() => source(from, Type::U32).field(8 * byte, 8, false),
+            1..4 if !self.instruction.is_sdwa() => {
+                source(from, Type::U32).field(8 * byte, 8, false)
+            }
             _ => return None,
         };
         let row = name.row()?;
         let to = self.destination(to, &name, &row, 1)?;
-        Some(vec![self.finish(&name, &row, to, [from, Source::ZERO, Source::ZERO])?])
+        Some(vec![self.finish(
+            &name,
+            &row,
+            to,
+            [from, Source::ZERO, Source::ZERO],
+        )?])
     }
 
     /// Two results: in the halves of a register, or in a pair of registers.
@@ -266,7 +379,11 @@ impl Encoding<'_> {
             for (index, &input) in row.inputs.iter().enumerate() {
                 let ty = name.type_of(input);
                 // `v_pk_mov_b32` takes its high result from the second operand, by `op_sel`.
-                let (operand, high) = if name.stem == "mov" { (usize::from(high), false) } else { (index, high) };
+                let (operand, high) = if name.stem == "mov" {
+                    (usize::from(high), false)
+                } else {
+                    (index, high)
+                };
                 from[index] = match input {
                     Input::Old => Source::new(to.place, ty).field(to.shift, ty.width, false),
                     _ => self.packed_input(operands.get(operand)?, operand, high, ty)?,
@@ -277,8 +394,18 @@ impl Encoding<'_> {
         Some(vec![half(false)?, half(true)?])
     }
 
-    fn packed_input(&self, operand: &Operand, index: usize, high: bool, ty: Type) -> Option<Source> {
-        let (select, negate) = if high { ("op_sel_hi", "neg_hi") } else { ("op_sel", "neg_lo") };
+    fn packed_input(
+        &self,
+        operand: &Operand,
+        index: usize,
+        high: bool,
+        ty: Type,
+    ) -> Option<Source> {
+        let (select, negate) = if high {
+            ("op_sel_hi", "neg_hi")
+        } else {
+            ("op_sel", "neg_lo")
+        };
         let negated = listed(self.instruction, negate, index) == Some(true);
         if negated && ty.kind != Kind::Float {
             return None;

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::registers::{Registers, blaming, may_be_idle};
 use crate::race::assignment::Assignment;
-use crate::race::operand::{Destination, Place, scalar};
+use crate::race::operand::{Destination, Place};
 use crate::race::operation::Dpp;
 use crate::race::semantics::Spread;
 use crate::race::value::{Lanes, SiteId, Value, Word, ones};
@@ -18,7 +18,11 @@ impl Registers {
     #[inline(always)]
     fn evaluate(&self, assignment: &Assignment, first: Value, lane: usize) -> Value {
         let [_, b, c] = &assignment.from;
-        let c = if matches!(c.place, Place::Constant(0)) && !c.is_negated() { Value::ZERO } else { self.read(c, lane) };
+        let c = if matches!(c.place, Place::Constant(0)) && !c.is_negated() {
+            Value::ZERO
+        } else {
+            self.read(c, lane)
+        };
         assignment.evaluate(first, self.read(b, lane), c)
     }
 
@@ -44,7 +48,14 @@ impl Registers {
     /// Returns what was written.
     fn write_scalar(&mut self, to: &Destination, value: Value, related: Related) -> Value {
         self.write(to, 0, value, None);
-        let mut words = [value.word(0), if to.width == 64 { value.word(1) } else { Word::known(0) }];
+        let mut words = [
+            value.word(0),
+            if to.width == 64 {
+                value.word(1)
+            } else {
+                Word::known(0)
+            },
+        ];
         for (half, related) in (0..).zip(related) {
             if let (Place::Scalar(first), Some((word, name))) = (to.place, related) {
                 self.set_named(first + half, word, name);
@@ -60,8 +71,15 @@ impl Registers {
         if assignment.spread != Spread::InPlace || assignment.to.width < 32 * (half + 1) {
             return None;
         }
-        let inputs = assignment.from.each_ref().map(|source| self.read(source, 0));
-        let uncertain = assignment.from.iter().zip(inputs).filter(|(_, input)| input.word(half).unknown != 0);
+        let inputs = assignment
+            .from
+            .each_ref()
+            .map(|source| self.read(source, 0));
+        let uncertain = assignment
+            .from
+            .iter()
+            .zip(inputs)
+            .filter(|(_, input)| input.word(half).unknown != 0);
         let mut names = uncertain.map(|(source, _)| match source.place {
             Place::Scalar(first) => Some(self.name(first + half as u16)),
             _ => None,
@@ -70,13 +88,28 @@ impl Registers {
         names.all(|other| other == Some(name)).then(|| {
             let [a, b, c] = inputs;
             let bits = assignment.compute(a.bits, b.bits, c.bits);
-            let inverted = assignment.compute(a.bits ^ a.unknown, b.bits ^ b.unknown, c.bits ^ c.unknown);
-            (Value { bits, unknown: bits ^ inverted, origin }.word(half), name)
+            let inverted =
+                assignment.compute(a.bits ^ a.unknown, b.bits ^ b.unknown, c.bits ^ c.unknown);
+            (
+                Value {
+                    bits,
+                    unknown: bits ^ inverted,
+                    origin,
+                }
+                .word(half),
+                name,
+            )
         })
     }
 
     /// `rows` is room for the results, kept between calls.
-    pub fn run_vector(&mut self, assignments: &[Assignment], dpp: Option<&Dpp>, site: SiteId, rows: &mut Vec<Row>) {
+    pub fn run_vector(
+        &mut self,
+        assignments: &[Assignment],
+        dpp: Option<&Dpp>,
+        site: SiteId,
+        rows: &mut Vec<Row>,
+    ) {
         if rows.len() < assignments.len() {
             rows.resize(assignments.len(), [Value::ZERO; 64]);
         }
@@ -93,7 +126,12 @@ impl Registers {
                 Place::Mask(first) => self.set_mask(first, gather_mask(row, active, site)),
                 _ => {
                     for lane in Lanes(active.possible()) {
-                        self.write(&assignment.to, lane, blaming(row[lane], site), may_be_idle(&active, lane));
+                        self.write(
+                            &assignment.to,
+                            lane,
+                            blaming(row[lane], site),
+                            may_be_idle(&active, lane),
+                        );
                     }
                 }
             }
@@ -102,7 +140,12 @@ impl Registers {
 
     fn fill(&self, assignment: &Assignment, lanes: u64, row: &mut Row) {
         let first = &assignment.from[0];
-        let uniform = |place| matches!(place, Place::Scalar(_) | Place::Constant(_) | Place::Unmodelled);
+        let uniform = |place| {
+            matches!(
+                place,
+                Place::Scalar(_) | Place::Constant(_) | Place::Unmodelled
+            )
+        };
         if assignment.from.iter().all(|source| uniform(source.place)) {
             *row = [self.evaluate(assignment, self.read(first, 0), 0); 64];
             return;
@@ -113,27 +156,49 @@ impl Registers {
     }
 
     /// Takes the first input from other lanes. Returns the lanes that have a result.
-    fn fill_shuffled(&self, assignment: &Assignment, dpp: &Dpp, exec: Value, row: &mut Row) -> Value {
-        let readable = if dpp.reads_inactive { Value::known(ones(self.size)) } else { exec };
+    fn fill_shuffled(
+        &self,
+        assignment: &Assignment,
+        dpp: &Dpp,
+        exec: Value,
+        row: &mut Row,
+    ) -> Value {
+        let readable = if dpp.reads_inactive {
+            Value::known(ones(self.size))
+        } else {
+            exec
+        };
         let first = &assignment.from[0];
         let mut writing = 0;
         for lane in Lanes(exec.possible() & dpp.enabled) {
-            let from = dpp.from[lane].map(usize::from).filter(|from| readable.possible() >> from & 1 != 0);
+            let from = dpp.from[lane]
+                .map(usize::from)
+                .filter(|from| readable.possible() >> from & 1 != 0);
             row[lane] = match from {
                 Some(from) if may_be_idle(&readable, from).is_some() => Value::unknown(exec.origin),
                 Some(from) => self.evaluate(assignment, self.read(first, from), lane),
-                None if dpp.zero_fill => self.evaluate(assignment, first.extract(Value::ZERO), lane),
+                None if dpp.zero_fill => {
+                    self.evaluate(assignment, first.extract(Value::ZERO), lane)
+                }
                 None => continue,
             };
             writing |= 1 << lane;
         }
-        Value { bits: exec.bits & writing, unknown: exec.unknown & writing, origin: exec.origin }
+        Value {
+            bits: exec.bits & writing,
+            unknown: exec.unknown & writing,
+            origin: exec.origin,
+        }
     }
 }
 
 /// The lowest bit of each active lane's result. Idle lanes give zero.
 fn gather_mask(row: &Row, active: Value, site: SiteId) -> Value {
-    let mut mask = Value { bits: 0, unknown: 0, origin: active.origin };
+    let mut mask = Value {
+        bits: 0,
+        unknown: 0,
+        origin: active.origin,
+    };
     for lane in Lanes(active.possible()) {
         let result = &row[lane];
         mask.bits |= (result.bits & 1) << lane;

@@ -17,7 +17,13 @@ pub struct Lds {
 
 impl Lds {
     pub fn new() -> Self {
-        Self { cells: Vec::new(), untouched: Cell { word: Word::UNWRITTEN, written: 0 } }
+        Self {
+            cells: Vec::new(),
+            untouched: Cell {
+                word: Word::UNWRITTEN,
+                written: 0,
+            },
+        }
     }
 
     /// The dword, and whether all the bits of `mask` were written before.
@@ -41,6 +47,9 @@ impl Lds {
     /// Something may have written anywhere.
     pub fn forget(&mut self, origin: SiteId) {
         self.cells.clear();
-        self.untouched = Cell { word: Word::unknown(origin), written: u32::MAX };
+        self.untouched = Cell {
+            word: Word::unknown(origin),
+            written: u32::MAX,
+        };
     }
 }

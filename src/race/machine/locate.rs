@@ -45,35 +45,69 @@ impl Registers {
         self.read(source, lane).get()
     }
 
-    fn try_locate(&self, address: &Address, offset: u64, lane: usize, family: Family) -> Result<Spot, SiteId> {
+    fn try_locate(
+        &self,
+        address: &Address,
+        offset: u64,
+        lane: usize,
+        family: Family,
+    ) -> Result<Spot, SiteId> {
         Ok(match address {
             Address::Lds(base) => Spot::Lds(self.known(base, lane)?.wrapping_add(offset) as u32),
             Address::LdsByLane(stride) => {
-                let base = Value::of(self.word(Place::Scalar(scalar::M0), 0).extended(18, false)).get()?;
+                let base =
+                    Value::of(self.word(Place::Scalar(scalar::M0), 0).extended(18, false)).get()?;
                 Spot::Lds(base.wrapping_add(offset) as u32 + stride * lane as u32)
             }
-            Address::Linear { space, base, index, scale } => {
+            Address::Linear {
+                space,
+                base,
+                index,
+                scale,
+            } => {
                 let index = self.known(index, lane)?.wrapping_mul(*scale as u64);
-                let address = self.known(base, lane)?.wrapping_add(index).wrapping_add(offset);
+                let address = self
+                    .known(base, lane)?
+                    .wrapping_add(index)
+                    .wrapping_add(offset);
                 let high = (address >> 32) as u32;
                 match space {
                     Space::Scratch => Spot::Scratch(address as u32),
                     Space::Flat if high == SHARED_APERTURE => Spot::Lds(address as u32),
-                    Space::Flat if high & !SCRATCH_LANE_BITS == PRIVATE_APERTURE => Spot::Scratch(address as u32),
-                    _ => Spot::Global { address, room: u64::MAX },
+                    Space::Flat if high & !SCRATCH_LANE_BITS == PRIVATE_APERTURE => {
+                        Spot::Scratch(address as u32)
+                    }
+                    _ => Spot::Global {
+                        address,
+                        room: u64::MAX,
+                    },
                 }
             }
-            Address::Buffer { resource, index, offset: own, scalar_offset } => {
+            Address::Buffer {
+                resource,
+                index,
+                offset: own,
+                scalar_offset,
+            } => {
                 let resource = self.resource(*resource, family)?;
                 let within = self.known(own, lane)?.wrapping_add(offset) & ones(32);
-                let index = index.as_ref().map(|index| self.known(index, lane)).transpose()?;
+                let index = index
+                    .as_ref()
+                    .map(|index| self.known(index, lane))
+                    .transpose()?;
                 resource.locate(index, within, self.known(scalar_offset, lane)?, self.size)?
             }
         })
     }
 
     fn resource(&self, first: Place, family: Family) -> Result<Resource, SiteId> {
-        let half = |at| Value::pair(self.word(first.plus(at), 0), self.word(first.plus(at + 1), 0)).get();
+        let half = |at| {
+            Value::pair(
+                self.word(first.plus(at), 0),
+                self.word(first.plus(at + 1), 0),
+            )
+            .get()
+        };
         let (low, high) = (half(0)?, half(2)?);
         Ok(match family {
             Family::Gfx1250 => Resource {
@@ -93,11 +127,19 @@ impl Registers {
 }
 
 impl Resource {
-    fn locate(&self, index: Option<u64>, offset: u64, scalar_offset: u64, lanes: u32) -> Result<Spot, SiteId> {
+    fn locate(
+        &self,
+        index: Option<u64>,
+        offset: u64,
+        scalar_offset: u64,
+        lanes: u32,
+    ) -> Result<Spot, SiteId> {
         let start = self.base + scalar_offset;
         if (SCRATCH..SCRATCH + 64 * SCRATCH_PER_LANE).contains(&self.base) {
             // The scalar part counts the bytes of the whole wave.
-            return Ok(Spot::Scratch(((start - SCRATCH) / u64::from(lanes) + offset) as u32));
+            return Ok(Spot::Scratch(
+                ((start - SCRATCH) / u64::from(lanes) + offset) as u32,
+            ));
         }
         if self.swizzled {
             return Err(NOWHERE);
@@ -107,6 +149,9 @@ impl Resource {
             Some(index) if index >= self.records => 0,
             _ => u64::MAX,
         };
-        Ok(Spot::Global { address: start + index.unwrap_or(0) * self.stride + offset, room })
+        Ok(Spot::Global {
+            address: start + index.unwrap_or(0) * self.stride + offset,
+            room,
+        })
     }
 }

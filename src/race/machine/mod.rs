@@ -62,7 +62,13 @@ pub fn run<'a, 'p: 'a>(
     let mut memory = Memory::new(program.object, &dispatch.fills);
     start::prepare_memory(&mut memory, dispatch);
     let mut waves: Vec<Wave> = (0..dispatch.waves())
-        .map(|wave| Wave::new(wave as usize, settings.entry, start::registers(dispatch, workgroup, wave, &mut memory)))
+        .map(|wave| {
+            Wave::new(
+                wave as usize,
+                settings.entry,
+                start::registers(dispatch, workgroup, wave, &mut memory),
+            )
+        })
         .collect();
     findings.workgroup = workgroup;
     let mut machine = Machine {
@@ -100,7 +106,10 @@ impl Machine<'_, '_> {
             self.release(waves);
         }
         let lost = waves.iter().any(|wave| wave.state == State::Lost);
-        if let Some(stuck) = waves.iter().find(|wave| wave.state == State::AtBarrier && !lost) {
+        if let Some(stuck) = waves
+            .iter()
+            .find(|wave| wave.state == State::AtBarrier && !lost)
+        {
             let cause = Cause::Instruction("it waits for a barrier that not every wave signals");
             self.findings.gap(stuck.site, stuck.index, cause);
         }
@@ -125,15 +134,27 @@ impl Machine<'_, '_> {
     /// A barrier completes when every wave has signalled it or has ended.
     fn complete_barrier(&mut self, waves: &mut [Wave]) {
         let arrived = |wave: &&Wave| wave.signalled > self.completed;
-        let Some(first) = waves.iter().find(arrived) else { return };
-        if !waves.iter().all(|wave| arrived(&wave) || wave.state == State::Ended) {
+        let Some(first) = waves.iter().find(arrived) else {
+            return;
+        };
+        if !waves
+            .iter()
+            .all(|wave| arrived(&wave) || wave.state == State::Ended)
+        {
             return;
         }
         let barrier = first.since.0;
-        if let Some(other) = waves.iter().find(|wave| !arrived(wave) || wave.since.0 != barrier) {
+        if let Some(other) = waves
+            .iter()
+            .find(|wave| !arrived(wave) || wave.since.0 != barrier)
+        {
             let at = arrived(&other).then_some(other.since.0);
-            let detail = Detail::OtherWave { wave: other.index, at };
-            self.findings.warn(WarningKind::BarrierMismatch, barrier, first.index, detail);
+            let detail = Detail::OtherWave {
+                wave: other.index,
+                at,
+            };
+            self.findings
+                .warn(WarningKind::BarrierMismatch, barrier, first.index, detail);
         }
         self.completed += 1;
         // Only from here on may a wave rely on what another stored in global memory.

@@ -34,7 +34,11 @@ impl Registers {
             Place::Vector(register) => {
                 let index = register as usize * 64 + lane;
                 let vectors: &[Word] = self.vectors.as_slice();
-                if index < vectors.len() { vectors[index] } else { Word::UNWRITTEN }
+                if index < vectors.len() {
+                    vectors[index]
+                } else {
+                    Word::UNWRITTEN
+                }
             }
             Place::Scalar(register) => self.scalars[register as usize],
             Place::Mask(register) => {
@@ -50,7 +54,9 @@ impl Registers {
     pub fn read(&self, source: &Source, lane: usize) -> Value {
         source.extract(match source.place {
             Place::Constant(bits) => Value::known(bits),
-            place if source.ty.width == 64 => Value::pair(self.word(place, lane), self.word(place.plus(1), lane)),
+            place if source.ty.width == 64 => {
+                Value::pair(self.word(place, lane), self.word(place.plus(1), lane))
+            }
             place => Value::of(self.word(place, lane)),
         })
     }
@@ -95,7 +101,8 @@ impl Registers {
             Place::Vector(register) => {
                 let index = register as usize * 64 + lane;
                 if index >= self.vectors.len() {
-                    self.vectors.resize((register as usize + 1) * 64, Word::UNWRITTEN);
+                    self.vectors
+                        .resize((register as usize + 1) * 64, Word::UNWRITTEN);
                 }
                 let old = &mut self.vectors.as_mut_slice()[index];
                 *old = match may_be_idle {
@@ -109,7 +116,13 @@ impl Registers {
     }
 
     #[inline(always)]
-    pub fn write(&mut self, to: &Destination, lane: usize, value: Value, may_be_idle: Option<SiteId>) {
+    pub fn write(
+        &mut self,
+        to: &Destination,
+        lane: usize,
+        value: Value,
+        may_be_idle: Option<SiteId>,
+    ) {
         let word = match to.width {
             32.. => value.word(0),
             _ => self.with_field(to, lane, value.word(0)),
@@ -121,9 +134,13 @@ impl Registers {
     }
 
     fn with_field(&self, to: &Destination, lane: usize, field: Word) -> Word {
-        let placed = field.extended(to.width, to.rest == Rest::Sign).shifted_left(to.shift);
+        let placed = field
+            .extended(to.width, to.rest == Rest::Sign)
+            .shifted_left(to.shift);
         match to.rest {
-            Rest::Kept => self.word(to.place, lane).with(placed, (ones(to.width) << to.shift) as u32),
+            Rest::Kept => self
+                .word(to.place, lane)
+                .with(placed, (ones(to.width) << to.shift) as u32),
             Rest::Zero | Rest::Sign => placed,
         }
     }
@@ -145,7 +162,11 @@ impl Registers {
 /// Who is to blame if this lane may or may not be active.
 #[inline(always)]
 pub fn may_be_idle(exec: &Value, lane: usize) -> Option<SiteId> {
-    if exec.unknown >> lane & 1 == 0 { None } else { Some(exec.origin) }
+    if exec.unknown >> lane & 1 == 0 {
+        None
+    } else {
+        Some(exec.origin)
+    }
 }
 
 #[inline(always)]

@@ -92,10 +92,14 @@ impl Wave {
     pub fn retire(&mut self, counter: Counter, limit: u64) -> Option<Outstanding> {
         let queue = &mut self.queues[counter as usize];
         let (number, _) = queue.open.front()?;
-        (queue.issued - number >= limit).then(|| queue.open.pop_front())?.map(|(_, done)| done)
+        (queue.issued - number >= limit)
+            .then(|| queue.open.pop_front())?
+            .map(|(_, done)| done)
     }
 
     pub fn outstanding(&self) -> impl Iterator<Item = &Outstanding> {
-        self.queues.iter().flat_map(|queue| queue.open.iter().map(|(_, open)| open))
+        self.queues
+            .iter()
+            .flat_map(|queue| queue.open.iter().map(|(_, open)| open))
     }
 }

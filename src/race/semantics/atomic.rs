@@ -32,5 +32,9 @@ pub fn rule(name: &str) -> Option<Apply> {
 
 fn extreme(old: u64, new: u64, wanted: u8, ty: Type) -> u64 {
     let old_is_nan = ty.kind == Kind::Float && float::decode(old, ty).is_nan();
-    if old_is_nan || compare::outcome(new, old, ty) == wanted { new } else { old }
+    if old_is_nan || compare::outcome(new, old, ty) == wanted {
+        new
+    } else {
+        old
+    }
 }

@@ -58,5 +58,9 @@ pub fn class(bits: u64, ty: Type) -> u32 {
         (power, _) if power == all_set => return (fraction >> (fraction_width - 1)) as u32,
         _ => 2,
     };
-    if bits >> (ty.width - 1) & 1 != 0 { 5 - size } else { 6 + size }
+    if bits >> (ty.width - 1) & 1 != 0 {
+        5 - size
+    } else {
+        6 + size
+    }
 }

@@ -17,7 +17,12 @@ pub fn rule(name: &str) -> Option<&'static Rule<Apply>> {
 }
 
 const fn row(names: &'static str, inputs: &'static [Input], apply: Apply) -> Rule<Apply> {
-    Rule { names, inputs, spread: Spread::All, apply }
+    Rule {
+        names,
+        inputs,
+        spread: Spread::All,
+        apply,
+    }
 }
 
 #[rustfmt::skip]
@@ -158,7 +163,12 @@ mod tests {
 
     #[test]
     fn halves_have_the_ieee_encoding() {
-        let known = [(1.0, 0x3c00), (-2.0, 0xc000), (65504.0, 0x7bff), (2f64.powi(-24), 1)];
+        let known = [
+            (1.0, 0x3c00),
+            (-2.0, 0xc000),
+            (65504.0, 0x7bff),
+            (2f64.powi(-24), 1),
+        ];
         for (number, bits) in known {
             assert_eq!((encode_half(number), decode_half(bits)), (bits, number));
         }

@@ -15,8 +15,18 @@ pub fn rule(name: &str) -> Option<&'static Rule<Apply>> {
     INDEX.get(name).copied()
 }
 
-const fn row(names: &'static str, inputs: &'static [Input], spread: Spread, apply: Apply) -> Rule<Apply> {
-    Rule { names, inputs, spread, apply }
+const fn row(
+    names: &'static str,
+    inputs: &'static [Input],
+    spread: Spread,
+    apply: Apply,
+) -> Rule<Apply> {
+    Rule {
+        names,
+        inputs,
+        spread,
+        apply,
+    }
 }
 
 #[rustfmt::skip]
@@ -166,7 +176,11 @@ fn population(a: i64) -> i64 {
 }
 
 fn lowest_one(a: i64) -> i64 {
-    if a == 0 { -1 } else { a.trailing_zeros().into() }
+    if a == 0 {
+        -1
+    } else {
+        a.trailing_zeros().into()
+    }
 }
 
 fn leading_zeros(a: i64) -> i64 {
@@ -186,7 +200,9 @@ fn permute_bytes(high: i64, low: i64, selectors: i64) -> i64 {
         12 => 0,
         _ => 0xff,
     };
-    (0..4).map(|i| byte(field(selectors, 8 * i, 8)) << (8 * i)).sum()
+    (0..4)
+        .map(|i| byte(field(selectors, 8 * i, 8)) << (8 * i))
+        .sum()
 }
 
 /// `v_bitop3`: bit `4a + 2b + c` of `table` is the result for the bits `a`, `b` and `c`.
@@ -194,5 +210,7 @@ pub fn truth_table(table: u8, a: u64, b: u64, c: u64) -> u64 {
     let pick = |x: u64, wanted: u8| if wanted != 0 { x } else { !x };
     (0..8)
         .filter(|row| table >> row & 1 != 0)
-        .fold(0, |all, row| all | (pick(a, row & 4) & pick(b, row & 2) & pick(c, row & 1)))
+        .fold(0, |all, row| {
+            all | (pick(a, row & 4) & pick(b, row & 2) & pick(c, row & 1))
+        })
 }

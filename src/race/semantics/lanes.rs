@@ -7,7 +7,9 @@ pub type LaneMap = [Option<u8>; 64];
 
 fn map(from: impl Fn(i64) -> Option<i64>) -> Option<LaneMap> {
     let valid = |lane: &i64| (0..64).contains(lane);
-    Some(std::array::from_fn(|lane| from(lane as i64).filter(valid).map(|lane| lane as u8)))
+    Some(std::array::from_fn(|lane| {
+        from(lane as i64).filter(valid).map(|lane| lane as u8)
+    }))
 }
 
 /// A pattern within each row of 16 lanes.
@@ -25,14 +27,17 @@ fn in_groups(list: &[i64]) -> Option<LaneMap> {
 }
 
 pub fn dpp(instruction: &Instruction) -> Option<LaneMap> {
-    instruction.modifiers().iter().find_map(|modifier| match (&*modifier.name, &modifier.value) {
-        ("quad_perm", ModifierValue::List(list)) if list.len() == 4 => in_groups(list),
-        ("dpp8", ModifierValue::List(list)) if list.len() == 8 => in_groups(list),
-        ("row_mirror", _) => in_rows(|i| 15 - i),
-        ("row_half_mirror", _) => in_rows(|i| i ^ 7),
-        (name, &ModifierValue::Int(n @ 0..32)) => dpp_with_count(name, n),
-        _ => None,
-    })
+    instruction
+        .modifiers()
+        .iter()
+        .find_map(|modifier| match (&*modifier.name, &modifier.value) {
+            ("quad_perm", ModifierValue::List(list)) if list.len() == 4 => in_groups(list),
+            ("dpp8", ModifierValue::List(list)) if list.len() == 8 => in_groups(list),
+            ("row_mirror", _) => in_rows(|i| 15 - i),
+            ("row_half_mirror", _) => in_rows(|i| i ^ 7),
+            (name, &ModifierValue::Int(n @ 0..32)) => dpp_with_count(name, n),
+            _ => None,
+        })
 }
 
 fn dpp_with_count(name: &str, n: i64) -> Option<LaneMap> {
@@ -54,7 +59,8 @@ fn dpp_with_count(name: &str, n: i64) -> Option<LaneMap> {
 
 /// The lanes that DPP's `row_mask` and `bank_mask` let write.
 pub fn dpp_enabled(instruction: &Instruction) -> u64 {
-    let [rows, banks] = ["row_mask", "bank_mask"].map(|name| instruction.number(name).unwrap_or(15));
+    let [rows, banks] =
+        ["row_mask", "bank_mask"].map(|name| instruction.number(name).unwrap_or(15));
     let enabled = (0..64).filter(|lane| rows >> (lane / 16) & banks >> (lane / 4 % 4) & 1 != 0);
     enabled.fold(0, |mask, lane| mask | 1 << lane)
 }
@@ -70,13 +76,23 @@ pub fn swizzle(offset: Option<&ModifierValue>) -> Option<LaneMap> {
 }
 
 fn named_swizzle(text: &str) -> Option<LaneMap> {
-    let (mode, rest) = text.strip_prefix("swizzle(")?.strip_suffix(')')?.split_once(',')?;
+    let (mode, rest) = text
+        .strip_prefix("swizzle(")?
+        .strip_suffix(')')?
+        .split_once(',')?;
     if mode == "BITMASK_PERM" {
         let letters = rest.trim().trim_matches('"');
-        let bits = |set: &str| letters.chars().take(5).fold(0, |all, c| all << 1 | i64::from(set.contains(c)));
+        let bits = |set: &str| {
+            letters
+                .chars()
+                .take(5)
+                .fold(0, |all, c| all << 1 | i64::from(set.contains(c)))
+        };
         return masked(bits("pi"), bits("1"), bits("i"));
     }
-    let numbers = rest.split(',').map(|n| n.trim().parse::<u8>().ok().map(i64::from));
+    let numbers = rest
+        .split(',')
+        .map(|n| n.trim().parse::<u8>().ok().map(i64::from));
     match (mode, &numbers.collect::<Option<Vec<_>>>()?[..]) {
         ("QUAD_PERM", list @ [_, _, _, _]) => in_groups(list),
         ("SWAP", &[size]) => masked(31, 0, size),

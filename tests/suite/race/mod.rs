@@ -25,7 +25,12 @@ fn clang() -> Option<PathBuf> {
 /// Builds a code object from one of our sources, with the flags that `flags` separates by spaces.
 fn compile(name: &str, arch: &str, flags: &str, output: &Path) -> Option<()> {
     program(clang()?)
-        .args(["--target=amdgcn-amd-amdhsa", "-nogpulib", "-fvisibility=hidden", "-w"])
+        .args([
+            "--target=amdgcn-amd-amdhsa",
+            "-nogpulib",
+            "-fvisibility=hidden",
+            "-w",
+        ])
         .arg(format!("-mcpu={arch}"))
         .args(flags.split(' '))
         .arg(source(name))
@@ -49,7 +54,11 @@ fn hazards() -> Option<&'static Path> {
 /// Checks one kernel with two waves, and with the flags that `flags` separates by spaces.
 fn check(file: &Path, kernel: &str, flags: &str) -> Run {
     let size = (!flags.contains("--workgroup-size")).then_some("--workgroup-size=128");
-    rocpmc(["check", "--kernel", kernel]).arg(file).args(size).args(flags.split_whitespace()).run()
+    rocpmc(["check", "--kernel", kernel])
+        .arg(file)
+        .args(size)
+        .args(flags.split_whitespace())
+        .run()
 }
 
 /// The JSON report, after its verdict and the exit status were held against `verdict`.
@@ -60,12 +69,18 @@ fn report(file: &Path, kernel: &str, flags: &str, verdict: &str) -> Value {
         "race" => 1,
         _ => 3,
     };
-    let report = check(file, kernel, &format!("{flags} --format json")).exits(status).json();
+    let report = check(file, kernel, &format!("{flags} --format json"))
+        .exits(status)
+        .json();
     assert_eq!(report["verdict"], verdict);
     report
 }
 
 /// One field of each entry of a list.
 fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a Value> {
-    list.as_array().unwrap().iter().map(|entry| &entry[field]).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|entry| &entry[field])
+        .collect()
 }

@@ -13,7 +13,17 @@ const UNIFORM: usize = 6;
 
 /// Three operands for each lane: edge cases, among random bits.
 fn operands() -> Vec<u64> {
-    let halves = [0, 1, 0x7fff, 0x8000, 0xffff, 0x7fff_ffff, 0x8000_0000, 0xffff_ffff, 0x7f80_0000];
+    let halves = [
+        0,
+        1,
+        0x7fff,
+        0x8000,
+        0xffff,
+        0x7fff_ffff,
+        0x8000_0000,
+        0xffff_ffff,
+        0x7f80_0000,
+    ];
     let mut random = fastrand::Rng::with_seed(8);
     let mut half = || match random.bool() {
         true => u64::from(random.u32(..)),
@@ -28,48 +38,87 @@ fn write_input(folder: &Path, bytes: impl Iterator<Item = u8>) -> PathBuf {
     file
 }
 
-fn interpret(file: &Path, kernel: &str, items: usize, args: &str, dwords: usize) -> Vec<Option<u32>> {
+fn interpret(
+    file: &Path,
+    kernel: &str,
+    items: usize,
+    args: &str,
+    dwords: usize,
+) -> Vec<Option<u32>> {
     let object = rocpmc::isa::load(file, None).unwrap().items.remove(0);
-    let (symbol, _) = object.kernels().find(|(symbol, _)| symbol.name == kernel).unwrap();
+    let (symbol, _) = object
+        .kernels()
+        .find(|(symbol, _)| symbol.name == kernel)
+        .unwrap();
     let launch = Launch {
         workgroup_size: Some([items as u32, 1, 1]),
         args: args.split(',').map(|arg| arg.parse().unwrap()).collect(),
         ..Launch::default()
     };
-    race::compute(&object, symbol, &launch, 0, dwords).unwrap_or_else(|error| panic!("{kernel}: {error}"))
+    race::compute(&object, symbol, &launch, 0, dwords)
+        .unwrap_or_else(|error| panic!("{kernel}: {error}"))
 }
 
 fn on_the_cpu(folder: &Path, input: &Path) -> Option<Vec<(String, Vec<u64>)>> {
     let host = folder.join("host");
     let mut build = program(clang()?);
-    build.args(["-w", "-fwrapv", "-ffp-contract=off"]).arg(source("integers.c"));
+    build
+        .args(["-w", "-fwrapv", "-ffp-contract=off"])
+        .arg(source("integers.c"));
     build.args(["-lm", "-o"]).arg(&host).run().succeeds();
     let printed = program(host).arg(input).run().succeeds().stdout;
     let row = |line: &str| {
         let (name, results) = line.split_once(' ').unwrap();
-        (name.to_owned(), results.split(' ').map(|result| result.parse().unwrap()).collect())
+        (
+            name.to_owned(),
+            results
+                .split(' ')
+                .map(|result| result.parse().unwrap())
+                .collect(),
+        )
     };
     Some(printed.lines().map(row).collect())
 }
 
 fn integers_agree(arch: &str, flags: &str) {
     let folder = scratch();
-    let input = write_input(folder.path(), operands().into_iter().flat_map(u64::to_le_bytes));
-    let Some(expected) = on_the_cpu(folder.path(), &input) else { return };
+    let input = write_input(
+        folder.path(),
+        operands().into_iter().flat_map(u64::to_le_bytes),
+    );
+    let Some(expected) = on_the_cpu(folder.path(), &input) else {
+        return;
+    };
     assert!(expected.len() > 50);
     let file = folder.path().join("integers.hsaco");
     compile("integers.c", arch, &format!("-fwrapv {flags}"), &file);
-    let (args, dwords) = (format!("buf,buf:@{}", input.display()), 2 * LANES * expected.len());
+    let (args, dwords) = (
+        format!("buf,buf:@{}", input.display()),
+        2 * LANES * expected.len(),
+    );
     let runs = [
-        ("per_lane", LANES, interpret(&file, "per_lane", LANES, &args, dwords)),
-        ("uniform", UNIFORM, interpret(&file, "uniform", 1, &format!("{args},0"), dwords)),
+        (
+            "per_lane",
+            LANES,
+            interpret(&file, "per_lane", LANES, &args, dwords),
+        ),
+        (
+            "uniform",
+            UNIFORM,
+            interpret(&file, "uniform", 1, &format!("{args},0"), dwords),
+        ),
     ];
     let mut wrong = Vec::new();
     for (kernel, lanes, got) in runs {
         for ((name, expected), got) in expected.iter().zip(got.chunks(2 * LANES)) {
-            let got = |lane: usize| Some(u64::from(got[2 * lane]?) | u64::from(got[2 * lane + 1]?) << 32);
+            let got =
+                |lane: usize| Some(u64::from(got[2 * lane]?) | u64::from(got[2 * lane + 1]?) << 32);
             if let Some(lane) = (0..lanes).find(|&lane| got(lane) != Some(expected[lane])) {
-                wrong.push(format!("{kernel} {name}, lane {lane}: {:x?}, not {:x}", got(lane), expected[lane]));
+                wrong.push(format!(
+                    "{kernel} {name}, lane {lane}: {:x?}, not {:x}",
+                    got(lane),
+                    expected[lane]
+                ));
             }
         }
     }
@@ -79,7 +128,13 @@ fn integers_agree(arch: &str, flags: &str) {
 type Row<'a> = &'a dyn Fn(usize) -> u32;
 
 fn rows_agree(file: &Path, kernel: &str, lanes: usize, input: &Path, rows: &[Row]) {
-    let got = interpret(file, kernel, lanes, &format!("buf,buf:@{}", input.display()), LANES * rows.len());
+    let got = interpret(
+        file,
+        kernel,
+        lanes,
+        &format!("buf,buf:@{}", input.display()),
+        LANES * rows.len(),
+    );
     for (number, (row, got)) in rows.iter().zip(got.chunks(LANES)).enumerate() {
         let expected: Vec<_> = (0..lanes).map(|lane| Some(row(lane))).collect();
         assert_eq!(got[..lanes], expected, "{kernel}, row {number}");
@@ -93,7 +148,9 @@ fn lanes_agree(arch: &str, flags: &str, lanes: usize) {
     let input = write_input(folder.path(), v.iter().flat_map(|word| word.to_le_bytes()));
     let file = folder.path().join("lanes.hsaco");
     let flags = format!("{flags} -mllvm -amdgpu-atomic-optimizer-strategy=DPP");
-    let Some(()) = compile("lanes.c", arch, &flags, &file) else { return };
+    let Some(()) = compile("lanes.c", arch, &flags, &file) else {
+        return;
+    };
     let moves: &[Row] = &[
         &|i| v[i ^ 21],
         &|i| v[(i & 32) | ((i + 29) % 32)],
@@ -102,7 +159,13 @@ fn lanes_agree(arch: &str, flags: &str, lanes: usize) {
         &|i| v[((i & 0x36) | 2) ^ 1],
         &|_| v[19].wrapping_add(v[0]),
         &|i| if i % 16 < 14 { v[i + 2] } else { 7 },
-        &|i| if i & 16 == 0 && i % 16 >= 4 { v[i - 3] } else { 7 },
+        &|i| {
+            if i & 16 == 0 && i % 16 >= 4 {
+                v[i - 3]
+            } else {
+                7
+            }
+        },
         &|i| v[i / 8 * 8 + 7 - i % 8],
         &|i| (0x0f0f_0f0f_5555_5555_u64 & ((1 << i) - 1)).count_ones(),
         &|_| v.iter().map(|word| word & 1).sum(),
@@ -112,7 +175,11 @@ fn lanes_agree(arch: &str, flags: &str, lanes: usize) {
     let scans: &[Row] = &[
         &|i| (5 + sum(i)) as u32,
         &|i| v[..i].iter().fold(0, |most, &word| most.max(word as i32)) as u32,
-        &|i| (0..i).filter(|j| i % 3 != 0 && j % 3 != 0).fold(0, |all, j| all ^ v[j]),
+        &|i| {
+            (0..i)
+                .filter(|j| i % 3 != 0 && j % 3 != 0)
+                .fold(0, |all, j| all ^ v[j])
+        },
         &|i| (sum(i) >> 32) as u32,
         &|i| i.checked_sub(1).map_or(0, |before| v[before]),
         &|i| (i % 2 == 0).into(),

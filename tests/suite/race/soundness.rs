@@ -14,7 +14,10 @@ fn first_gap(kernel: &str, flags: &str) -> Option<Value> {
 fn unknown_data_is_harmless() {
     let Some(file) = hazards() else { return };
     let report = report(file, "unknown_data", "--args buf", "clean");
-    assert_eq!(report["coverage"]["lds_sites"], serde_json::json!({"executed": 2, "present": 2}));
+    assert_eq!(
+        report["coverage"]["lds_sites"],
+        serde_json::json!({"executed": 2, "present": 2})
+    );
 }
 
 #[test]
@@ -23,13 +26,21 @@ fn what_depends_on_a_matrix_product_names_it() {
         ("unknown_address", "unknown_address"),
         ("unknown_through_memory", "unknown_address"),
         ("unknown_after_detour", "unknown_address"),
-        ("unknown_guard", "unknown_branch"),
+        ("unknown_guard", "unknown_lanes"),
         ("unknown_barrier", "unknown_branch"),
     ];
     for (kernel, kind) in cases {
-        let Some(gap) = first_gap(kernel, "--args buf") else { return };
+        let Some(gap) = first_gap(kernel, "--args buf") else {
+            return;
+        };
         assert_eq!(gap["kind"], kind, "{kernel}");
-        assert!(gap["origin"]["instruction"].as_str().unwrap().starts_with("v_mfma"), "{gap}");
+        assert!(
+            gap["origin"]["instruction"]
+                .as_str()
+                .unwrap()
+                .starts_with("v_mfma"),
+            "{gap}"
+        );
     }
 }
 
@@ -42,10 +53,22 @@ fn an_unknown_branch_without_lds_is_passed_by() {
 
 #[test]
 fn instructions_that_may_touch_lds_are_named() {
-    let Some(gap) = first_gap("unmodelled_lds", "--args buf") else { return };
-    assert!(gap["instruction"].as_str().unwrap().starts_with("ds_append"));
+    let Some(gap) = first_gap("unmodelled_lds", "--args buf") else {
+        return;
+    };
+    assert!(
+        gap["instruction"]
+            .as_str()
+            .unwrap()
+            .starts_with("ds_append")
+    );
     let gap = first_gap("undecodable", "--args buf").unwrap();
-    assert!(gap["message"].as_str().unwrap().contains("cannot be decoded"));
+    assert!(
+        gap["message"]
+            .as_str()
+            .unwrap()
+            .contains("cannot be decoded")
+    );
 }
 
 #[test]
@@ -54,7 +77,10 @@ fn steps_and_memory_have_limits() {
     let endless = report(file, "endless", "--args buf --max-steps 3000", "incomplete");
     assert_eq!(each(&endless["incomplete"], "kind"), ["step_limit"]);
     assert_eq!(endless["coverage"]["steps"], 3000);
-    assert_eq!(first_gap("memory_hog", "--args buf").unwrap()["kind"], "memory_limit");
+    assert_eq!(
+        first_gap("memory_hog", "--args buf").unwrap()["kind"],
+        "memory_limit"
+    );
 }
 
 #[test]
@@ -112,22 +138,42 @@ fn an_instruction_without_semantics_makes_all_that_it_writes_unknown() {
         ("v_future_b32 v1, v2", 3),
         ("v_future_b64 v[0:1], v2", 3),
         ("v_future_swap_b32 v2, v1", 3),
-        ("s_mov_b64 vcc, 0\nv_future_co_u32 v2, vcc, v0\nv_cndmask_b32_e32 v1, v0, v2, vcc", 3),
+        (
+            "s_mov_b64 vcc, 0\nv_future_co_u32 v2, vcc, v0\nv_cndmask_b32_e32 v1, v0, v2, vcc",
+            3,
+        ),
         ("v_cmpx_future_u32 vcc, v0, v0", 3),
         ("s_future_saveexec_b64 s[2:3], -1", 3),
-        ("s_cmp_eq_u32 0, 0\ns_future_b32 s2, 0\ns_cselect_b32 s3, 0, 1\nv_add_u32_e32 v1, s3, v1", 3),
+        (
+            "s_cmp_eq_u32 0, 0\ns_future_b32 s2, 0\ns_cselect_b32 s3, 0, 1\nv_add_u32_e32 v1, s3, v1",
+            3,
+        ),
         ("v_add_u32_e64 v1, v0, 0 future:1", 3),
         ("ds_future_b32 v0, v0", 3),
         ("s_cbranch_future 0", 3),
         // Unknown bits that are masked away do no harm, and known ones still race.
-        ("v_future_b32 v2, v0\nv_lshl_or_b32 v1, v2, 16, v0\nv_and_b32_e32 v1, 0xffff, v1", 0),
-        ("v_future_b32 v2, v0\nv_lshl_or_b32 v1, v2, 6, v0\nv_and_b32_e32 v1, 63, v1", 1),
+        (
+            "v_future_b32 v2, v0\nv_lshl_or_b32 v1, v2, 16, v0\nv_and_b32_e32 v1, 0xffff, v1",
+            0,
+        ),
+        (
+            "v_future_b32 v2, v0\nv_lshl_or_b32 v1, v2, 6, v0\nv_and_b32_e32 v1, 63, v1",
+            1,
+        ),
     ];
     let folder = scratch();
     let file = folder.path().join("k.s");
     for (body, status) in cases {
         std::fs::write(&file, assembled(body)).unwrap();
-        let run = rocpmc(["check", "--workgroup-size", "128"]).arg(&file).run();
-        assert_eq!(run.status.code(), Some(status), "{body}\n{}{}", run.stdout, run.stderr);
+        let run = rocpmc(["check", "--workgroup-size", "128"])
+            .arg(&file)
+            .run();
+        assert_eq!(
+            run.status.code(),
+            Some(status),
+            "{body}\n{}{}",
+            run.stdout,
+            run.stderr
+        );
     }
 }

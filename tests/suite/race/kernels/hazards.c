@@ -42,6 +42,12 @@ KERNEL one_cell(GLOBAL u32 *out, u32 step) {
   out[thread()] = s[0];
 }
 
+KERNEL overlap(GLOBAL u32 *data) {
+  s[thread() % 127] = data[thread()];
+  sync();
+  data[thread()] = s[thread() / 2];
+}
+
 KERNEL in_third_workgroup(GLOBAL u32 *out) {
   s[__builtin_amdgcn_workgroup_id_y() == 2 ? thread() % 64 : thread()] = thread();
   sync();
