@@ -27,7 +27,7 @@ use crate::dispatch::{Agent, Site};
 type Group<'a> = SerializedRowGroupWriter<'a, Vec<u8>>;
 
 /// The definition level of a value in a list; one less is a null in the list.
-pub const LIST_VALUE: i16 = 3;
+const LIST_VALUE: i16 = 3;
 /// A reader decodes a row group at a time.
 const MOST_ROWS_IN_GROUP: usize = 8192;
 
@@ -176,6 +176,20 @@ fn number_sites(rows: &[&[u8]], site: impl Fn(usize) -> Site) -> (Vec<usize>, Ve
             })
     };
     (rows.iter().map(number_of).collect(), sites)
+}
+
+/// The names that no counter's column may have.
+#[cfg(feature = "analyzer")]
+pub fn fixed_columns() -> impl Iterator<Item = &'static str> {
+    let widest = Description {
+        format_version: 0,
+        writer: None,
+        rank: None,
+        agents: Vec::new(),
+        values: Default::default(),
+    };
+    let shared = shared_columns(&widest, &[], &[]).into_iter();
+    shared.map(|(name, _)| name).chain(HEAD_COLUMNS)
 }
 
 fn shared_columns(
@@ -380,12 +394,11 @@ pub fn agents_table(agents: &[Agent]) -> io::Result<Vec<u8>> {
 
 /// A file of `kernels/`. `code_objects` holds paths by hash.
 pub fn kernels_table(
-    kernels: &[&Kernel],
+    kernels: &[Kernel],
     code_objects: &BTreeMap<String, String>,
 ) -> io::Result<Vec<u8>> {
-    let texts = |get: &dyn Fn(&Kernel) -> ByteArray| {
-        Shared::Texts(kernels.iter().map(|kernel| get(kernel)).collect())
-    };
+    let texts =
+        |get: &dyn Fn(&Kernel) -> ByteArray| Shared::Texts(kernels.iter().map(get).collect());
     let registers = |get: fn(&Kernel) -> Option<u32>| {
         Shared::Numbers(
             kernels

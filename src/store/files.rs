@@ -67,6 +67,11 @@ impl Draft {
         Ok(draft)
     }
 
+    #[cfg(feature = "analyzer")]
+    pub fn path(&self) -> &Path {
+        &self.hidden
+    }
+
     pub fn publish(self) -> Result<(), WriteError> {
         with_folder(&self.target, |target| fs::rename(&self.hidden, target))
             .map_err(WriteError::at(&self.target))

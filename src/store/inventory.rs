@@ -44,6 +44,18 @@ pub struct Process {
     pub(super) counting: BTreeMap<i64, Counting>,
 }
 
+impl Process {
+    /// Whether both read counters on one GPU at the same time.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.counting.iter().any(|(agent, ours)| {
+            let theirs = other.counting.get(agent);
+            theirs.is_some_and(|theirs| {
+                ours.first_ns < theirs.last_ns && theirs.first_ns < ours.last_ns
+            })
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Ended,
@@ -188,6 +200,7 @@ pub fn seal_journals(workload: &Path, launcher: &str) -> Vec<WriteError> {
 pub(super) fn survey(
     workload: &Path,
     warnings: &Warnings,
+    is_wanted: impl Fn(&Segment) -> bool + Sync,
     use_journal: impl Fn(&Segment, &Journal) + Sync,
 ) -> Vec<Found> {
     let read_journal = |segment: &Segment| {
@@ -202,7 +215,7 @@ pub(super) fn survey(
             is_journal: true,
         })
     };
-    let mut found: Vec<_> = Vec::from_iter(journals(workload))
+    let mut found: Vec<_> = Vec::from_iter(journals(workload).filter(&is_wanted))
         .par_iter()
         .filter_map(read_journal)
         .collect();
@@ -221,7 +234,7 @@ pub(super) fn survey(
     let sealed = segments_in(workload, names::PROCESSES, "json").into_par_iter();
     found.par_extend(
         sealed
-            .filter(|(_, segment)| !unsealed.contains(segment))
+            .filter(|(_, segment)| is_wanted(segment) && !unsealed.contains(segment))
             .filter_map(read_summary),
     );
     found.sort_by(|a, b| a.segment.cmp(&b.segment));
@@ -230,7 +243,14 @@ pub(super) fn survey(
 
 /// The processes that left a file, by run and rank.
 pub fn processes(workload: &Path) -> Vec<Process> {
-    join_segments(&survey(workload, &Warnings::default(), |_, _| {}))
+    join_segments(&survey(workload, &Warnings::default(), |_| true, |_, _| {}))
+}
+
+/// Those of [`processes`] that ran on this machine. It opens no file of the others.
+pub fn processes_on_this_machine(workload: &Path) -> Vec<Process> {
+    let machine = liveness::machine();
+    let is_here = |segment: &Segment| segment.machine == machine;
+    join_segments(&survey(workload, &Warnings::default(), is_here, |_, _| {}))
 }
 
 pub(super) fn join_segments(found: &[Found]) -> Vec<Process> {

@@ -18,6 +18,8 @@ mod writer;
 #[cfg(feature = "analyzer")]
 mod config;
 #[cfg(feature = "analyzer")]
+mod export;
+#[cfg(feature = "analyzer")]
 mod inventory;
 #[cfg(feature = "analyzer")]
 mod read;
@@ -29,9 +31,11 @@ pub use writer::{AgentId, KernelId, Outcome, PassId, Row, Writer};
 #[cfg(feature = "analyzer")]
 pub use config::{CONFIG_FILE, Config};
 #[cfg(feature = "analyzer")]
+pub use export::{ExportError, Exported, export};
+#[cfg(feature = "analyzer")]
 pub use inventory::{
     Process, State, files_of_other_jobs, holds_job, holds_other_job, is_workload, open_journals,
-    processes, seal_journals,
+    processes, processes_on_this_machine, seal_journals,
 };
 #[cfg(feature = "analyzer")]
 pub use read::{Workload, open};

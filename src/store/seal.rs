@@ -12,8 +12,9 @@ use super::encode::{self, TableWriter};
 use super::files::{Draft, WriteError};
 use super::journal::{Contents, PassRows};
 use super::names::{self, Segment};
+use super::records::{Kernel, Summary};
 use super::schema::{Description, Values, WrittenBy};
-use crate::dispatch::Site;
+use crate::dispatch::{Agent, Site};
 
 const GROUP_BYTES: usize = 8 << 20;
 
@@ -135,23 +136,40 @@ impl<'a> Journal<'a> {
             summary.tables.push(table.to_string_lossy().into_owned());
             drafts.push(draft);
         }
-        let mut small = Vec::new();
-        if summary.rows > 0 {
-            let agents: Vec<_> = contents.agents.values().cloned().collect();
-            let kernels: Vec<_> = contents.kernels.values().collect();
-            let kernels = encode::kernels_table(&kernels, &summary.code_objects);
-            small.push((names::AGENTS, "parquet", encode::agents_table(&agents)));
-            small.push((names::KERNELS, "parquet", kernels));
-        }
-        let json = serde_json::to_vec_pretty(&summary).map_err(io::Error::from);
-        small.push((names::PROCESSES, "json", json));
-        for (kind, extension, bytes) in small {
-            let target = segment.file(workload, kind, extension);
-            let bytes = bytes.map_err(WriteError::at(&target))?;
-            drafts.push(Draft::holding(&folder, target, &bytes)?);
-        }
+        let agents: Vec<_> = contents.agents.values().cloned().collect();
+        let kernels: Vec<_> = contents.kernels.values().cloned().collect();
+        drafts.extend(draft_companions(
+            workload, segment, &summary, &agents, &kernels,
+        )?);
         Ok(drafts)
     }
+}
+
+/// A segment's files in `agents/`, `kernels/` and, last, `processes/`.
+pub fn draft_companions(
+    workload: &Path,
+    segment: &Segment,
+    summary: &Summary,
+    agents: &[Agent],
+    kernels: &[Kernel],
+) -> Result<Vec<Draft>, WriteError> {
+    let mut files = Vec::new();
+    if summary.rows > 0 {
+        files.push((names::AGENTS, "parquet", encode::agents_table(agents)));
+        files.push((
+            names::KERNELS,
+            "parquet",
+            encode::kernels_table(kernels, &summary.code_objects),
+        ));
+    }
+    let json = serde_json::to_vec_pretty(summary).map_err(io::Error::from);
+    files.push((names::PROCESSES, "json", json));
+    let draft = |(folder, extension, bytes): (_, _, io::Result<Vec<u8>>)| {
+        let target = segment.file(workload, folder, extension);
+        let bytes = bytes.map_err(WriteError::at(&target))?;
+        Draft::holding(&workload.join(names::JOURNAL), target, &bytes)
+    };
+    files.into_iter().map(draft).collect()
 }
 
 /// Seals a segment. Doing so again, after a failure or a kill, replaces the same files.

@@ -107,19 +107,24 @@ fn open_tables(workload: &Path, opener: &Opener, warnings: &Warnings) -> (Vec<Fo
             .ok()
     };
     let tables = Mutex::new(Vec::new());
-    let found = inventory::survey(workload, warnings, |segment, journal| {
-        let path = segment.journal(workload);
-        for (id, pass) in journal.tables() {
-            let parquet = journal.write_table(pass, Vec::new());
-            let table = sound(
-                &path,
-                parquet.and_then(|bytes| opener.open_journal_table(&path, bytes)),
-            );
-            tables
-                .lock()
-                .extend(table.map(|table| (format!("{segment}.{id}.parquet"), table)));
-        }
-    });
+    let found = inventory::survey(
+        workload,
+        warnings,
+        |_| true,
+        |segment, journal| {
+            let path = segment.journal(workload);
+            for (id, pass) in journal.tables() {
+                let parquet = journal.write_table(pass, Vec::new());
+                let table = sound(
+                    &path,
+                    parquet.and_then(|bytes| opener.open_journal_table(&path, bytes)),
+                );
+                tables
+                    .lock()
+                    .extend(table.map(|table| (format!("{segment}.{id}.parquet"), table)));
+            }
+        },
+    );
     let unsealed = found
         .iter()
         .filter(|found| found.is_journal)

@@ -1,1 +1,9 @@
-//! Tests of `store`.
+//! The disk format, `export` and its SQL.
+
+mod config;
+mod damage;
+mod export;
+mod fixture;
+mod matching;
+mod survival;
+mod writing;
