@@ -139,5 +139,11 @@ fn counter_value(csv: &CsvFile, cell: Cell, warnings: &Warnings) -> Result<f64, 
             csv.name()
         ));
     }
-    Ok(csv.number(cell)?.unwrap_or(f64::NAN))
+    Ok(csv.number(cell)?.unwrap_or_else(|| {
+        warnings.add(format!(
+            "{} has cells without a counter value. Their metrics use the other dispatches",
+            csv.name()
+        ));
+        f64::NAN
+    }))
 }

@@ -74,6 +74,10 @@ impl CsvFile {
         Records::new(self, bytes, line)
     }
 
+    pub fn has_rows(&self) -> bool {
+        self.records(&self.sample, self.data_line).next().is_some()
+    }
+
     /// The last field of the first row.
     pub fn first_row_ending(&self) -> Option<&[u8]> {
         let first = self.records(&self.sample, self.data_line).next()?;
@@ -131,9 +135,12 @@ impl CsvFile {
 
     pub fn cell_error(&self, cell: Cell, problem: impl Display) -> ReadError {
         let column = excerpt(&self.headers[cell.column]);
-        let value = excerpt(&text(cell.raw));
+        let value = match &*text(cell.raw) {
+            "" => "the empty cell".to_owned(),
+            value => format!("`{}`", excerpt(value)),
+        };
         let line = cell.line;
-        self.error(format!("line {line}, column {column}: `{value}` {problem}"))
+        self.error(format!("line {line}, column {column}: {value} {problem}"))
     }
 
     pub fn width_error(&self, record: &Record) -> ReadError {

@@ -66,24 +66,30 @@ pub fn read(files: &Files, warnings: &Warnings) -> Result<Vec<Agent>, ReadError>
     };
     let table = read_table(path)?;
     table.warnings().iter().for_each(|text| warnings.add(text));
-    let agents = (0..table.len()).map(|row| agent(&table, row));
-    let agents = agents.collect::<Result<Vec<_>, _>>()?;
-    let problem = match agents.first() {
-        None => "has no whole row below its header. Copy it again",
-        Some(agent) if agent.arch.is_empty() => "gives no gpu_arch. Add it, such as gfx942",
-        Some(_) => return Ok(agents),
+    let agents = (0..table.len()).map(|row| agent(&table, row, warnings));
+    let agents: Vec<_> = agents.collect();
+    let problem = match agents.iter().position(|agent| agent.arch.is_empty()) {
+        _ if agents.is_empty() => "has no whole row below its header. Copy it again".to_owned(),
+        Some(row) => format!(
+            "gives no gpu_arch in row {} below its header. Add it, such as gfx942",
+            row + 1
+        ),
+        None => return Ok(agents),
     };
     Err(ReadError::new(path, problem))
 }
 
-fn agent(table: &Table, row: usize) -> Result<Agent, ReadError> {
+fn agent(table: &Table, row: usize, warnings: &Warnings) -> Agent {
     let mut fields = BTreeMap::new();
     for (column, header) in table.headers().iter().enumerate() {
         let key = header_key(header);
         let text = table.text(row, column);
         let (name, value) = match (current_name(&NUMBERS, &key), current_name(&TEXTS, &key)) {
             (Some(name), _) if !text.starts_with("0x") => {
-                let number = table.number(row, column)?;
+                let number = table.number(row, column).unwrap_or_else(|error| {
+                    warnings.add(format!("{error}. It is taken as unknown"));
+                    None
+                });
                 (
                     name.to_owned(),
                     number.map(|n| n.to_string()).unwrap_or_default(),
@@ -99,12 +105,12 @@ fn agent(table: &Table, row: usize) -> Result<Agent, ReadError> {
         }
     }
     let field = |name| fields.get(name).cloned().unwrap_or_default();
-    Ok(Agent {
+    Agent {
         host: field("hostname"),
         gpu_id: row as u32,
         arch: field("gpu_arch").to_lowercase(),
         fields,
-    })
+    }
 }
 
 fn current_name(known: &[Names], key: &str) -> Option<&'static str> {

@@ -7,7 +7,8 @@ use crate::dispatch::{Agent, ReadError, Warnings};
 use crate::import::read_table;
 
 /// The SDK's name for a number, and ours.
-const NUMBERS: [(&str, &str); 9] = [
+const NUMBERS: [(&str, &str); 10] = [
+    ("lds_size_in_kb", "lds_per_cu"),
     ("device_id", "gpu_chip_id"),
     ("cu_count", "cu_per_gpu"),
     ("simd_per_cu", "simd_per_cu"),

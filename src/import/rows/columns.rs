@@ -96,7 +96,9 @@ impl Columns {
             counters: counter_columns(csv)?,
             is_rocprofv3: position(&"agentid").is_some(),
         };
-        match columns.lacking() {
+        // Where no kernel passed its filter, rocprof wrote a header of two columns.
+        let is_blank = columns.of(Role::Kernel).is_some() && csv.headers.len() == 2;
+        match columns.lacking().filter(|_| !is_blank || csv.has_rows()) {
             None => Ok(columns),
             Some(name) => Err(csv.error(format!(
                 "has no {name} column; its header starts with `{}`. Give a file of dispatches \

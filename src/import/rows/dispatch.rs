@@ -10,9 +10,6 @@ use crate::dispatch::{ReadError, Registers, Shape, kernel_display_name};
 use crate::import::csv::{Cell, CsvFile, Record, excerpt, text};
 use crate::import::index::{Dispatch, GpuLabel, Interner, Origin};
 
-/// A spreadsheet keeps 15 digits of a number and writes zeros for the rest.
-const SPREADSHEET_EXACT_BELOW: i64 = 10i64.pow(15);
-
 /// Reads the rows of one block. Its dispatches index its own `origins`.
 pub struct DispatchReader<'a> {
     file: &'a DispatchFile,
@@ -28,7 +25,6 @@ pub struct ClockEvidence {
     timed: usize,
     /// The first timestamp that was rounded, and its line.
     rounded: Option<(String, u64)>,
-    shortened: usize,
     reversed: usize,
     started_before_submission: usize,
 }
@@ -86,7 +82,8 @@ impl<'a> DispatchReader<'a> {
     fn kernel(&mut self, cells: &Cells<'a>) -> Result<Arc<str>, ReadError> {
         let raw = cells.get(Role::Kernel).map_or(&[][..], |cell| cell.raw);
         let name = self.kernels.entry(raw);
-        let name = name.or_insert_with(|| kernel_display_name(&text(raw)).into());
+        let name =
+            name.or_insert_with(|| kernel_display_name(&text(raw).replace('\u{a0}', " ")).into());
         match cells.get(Role::Kernel) {
             Some(cell) if name.is_empty() => Err(cells.empty(cell)),
             _ => Ok(Arc::clone(name)),
@@ -165,8 +162,6 @@ impl ClockEvidence {
             self.rounded.get_or_insert_with(example);
             return Ok((start.whole_ns, 0.0));
         }
-        let is_shortened = |ns| ns >= SPREADSHEET_EXACT_BELOW && ns % 10 == 0;
-        self.shortened += usize::from(is_shortened(start.whole_ns) && is_shortened(end.whole_ns));
         let is_early = time(Role::Submitted)?.is_some_and(|at| start.ns_since(at) < 0.0);
         self.started_before_submission += usize::from(is_early);
         let duration = end.ns_since(start);
@@ -181,7 +176,6 @@ impl ClockEvidence {
         self.launches += later.launches;
         self.timed += later.timed;
         self.rounded = self.rounded.take().or(later.rounded);
-        self.shortened += later.shortened;
         self.reversed += later.reversed;
         self.started_before_submission += later.started_before_submission;
     }
@@ -206,11 +200,6 @@ impl ClockEvidence {
                 "durations in {name} are too long: kernels begin before they were dispatched, as \
                  old rocprof reports while it counts. Add the recording's timestamps.csv, or \
                  profile again"
-            ))
-        } else if self.timed > 2 && self.shortened == self.timed {
-            Some(format!(
-                "timestamps in {name} all end in 0, as when a spreadsheet keeps 15 digits. \
-                 Durations may be off by that rounding. Use the file as it was recorded"
             ))
         } else {
             None
