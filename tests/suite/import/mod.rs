@@ -1,1 +1,10 @@
-//! Tests of `import`.
+//! Tests of `import`: other tools' files, as they were recorded and as people save them.
+
+mod any_bytes;
+mod fixture;
+mod passes;
+mod paths;
+mod recordings;
+mod rocpd;
+mod rocprofv3;
+mod saved;
