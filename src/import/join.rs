@@ -74,13 +74,12 @@ impl Lineup {
 
     /// Matches one more run. Also gives its sightings that match no launch, in their order.
     pub fn find(&self, run: &Run) -> (Matches, Vec<u32>) {
-        let mut launches = HashMap::<&Key, Vec<Occurrence>>::default();
-        let mut by_number = vec![Vec::new(); self.keys.values.len()];
+        let mut launches = vec![Vec::new(); self.keys.values.len()];
         for (number, launch) in self.launches.iter().enumerate() {
-            by_number[launch.key as usize].push((number as u32, launch.recorded_id));
+            launches[launch.key as usize].push((number as u32, launch.recorded_id));
         }
-        launches.extend(self.keys.values.iter().zip(by_number));
-
+        let launches: HashMap<&Key, Vec<Occurrence>> =
+            self.keys.values.iter().zip(launches).collect();
         let (keys, key_of_origin) = self.keys_of(run);
         let mut sightings = vec![Vec::new(); keys.len()];
         for (&number, sighting) in run.sightings.iter().zip(run.iter()) {
@@ -101,6 +100,18 @@ impl Lineup {
             matches,
             numbers.filter(|&n| !is_matched[n as usize]).collect(),
         )
+    }
+
+    /// Whether `run` has these launches row by row, and only names keep some from matching.
+    pub fn differs_only_in_names(&self, run: &Run, matches: &Matches) -> bool {
+        let mut rows = self.launches.iter().zip(matches).zip(&run.sightings);
+        self.launches.len() == run.sightings.len()
+            && rows.all(|((launch, matched), &number)| {
+                let theirs = run.index.sightings[number as usize].dispatch.origin;
+                let shape = run.index.origins[theirs as usize].shape;
+                matched.is_none_or(|matched| matched == number)
+                    && shape == self.origins.values[launch.origin as usize].shape
+            })
     }
 
     /// The run's distinct keys, and the index among them for each origin of its file.

@@ -9,6 +9,7 @@ use super::rocprofv3::{self, Output};
 use super::rows::DispatchFile;
 use super::{csv_stem, file_name, sorted_entries};
 use crate::dispatch::ReadError;
+use crate::store::is_workload;
 use crate::text::{counted, printable};
 
 /// Reaches `pmc_1/HOST/PID` below an output folder, or `workloads/NAME/MI200` below a project.
@@ -41,10 +42,6 @@ pub fn locate(path: &Path) -> Result<(Located, Option<String>), ReadError> {
             Ok((Located::Workload(parent.to_owned()), Some(note)))
         }
     }
-}
-
-fn is_workload(_folder: &Path) -> bool {
-    false
 }
 
 fn parent_of(path: &Path) -> &Path {
@@ -93,7 +90,10 @@ fn in_file(path: &Path) -> Result<Located, ReadError> {
         .flatten()
         .any(|own| own.file_name() == path.file_name())
         || csv_stem(path).is_some_and(|stem| stem.ends_with("agent_info"));
-    let workload = path.ancestors().skip(1).find(|above| is_workload(above));
+    let is_foreign = csv_stem(path).is_some() || rocprofv3::is_database(path);
+    let workload = folder
+        .ancestors()
+        .find(|above| !is_foreign && is_workload(above));
     if let Some(whole) = workload.or(is_description.then_some(folder)) {
         let message = format!(
             "is only a part of a recording. Give its folder, {}",

@@ -40,7 +40,16 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>, ReadError> {
 pub fn open_with(path: &Path, options: &Options) -> Result<Box<dyn Source>, ReadError> {
     let (located, note) = locate::locate(path)?;
     let source: Box<dyn Source> = match located {
-        Located::Workload(folder) => return Err(ReadError::new(&folder, "cannot be read yet")),
+        Located::Workload(folder) => {
+            let workload = crate::store::open(&folder)?;
+            if options.join.is_some() {
+                workload.recording().warnings.add(
+                    "--join-type has no effect on a workload of rocpmc: its launches are matched \
+                     by kernel, shape and occurrence",
+                );
+            }
+            Box::new(workload)
+        }
         Located::Peer(files) => Box::new(peer::open(&files, options)?),
         Located::Rocprofv3(outputs) => Box::new(rocprofv3::open(path, &outputs, options)?),
     };

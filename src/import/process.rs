@@ -133,8 +133,15 @@ impl Process {
 
     fn read_side_file(&self, side: &SideFile, warnings: &Warnings) -> Result<Track, ReadError> {
         let run = Run::whole(DispatchFile::open(&side.path)?.index()?);
-        let (matches, unmatched) = self.lineup.find(&run);
+        let (mut matches, mut unmatched) = self.lineup.find(&run);
         let name = super::file_name(&side.path);
+        // Omniperf shortened names in place, and people edit only the main file.
+        if !unmatched.is_empty() && self.lineup.differs_only_in_names(&run, &matches) {
+            warnings
+                .add("side files name some kernels differently, so they are matched row by row");
+            matches = run.sightings.iter().copied().map(Some).collect();
+            unmatched.clear();
+        }
         let lacking = matches.iter().filter(|found| found.is_none()).count();
         if lacking > 0 {
             warnings.add(format!(

@@ -164,6 +164,14 @@ impl CsvFile {
         )
     }
 
+    pub fn open_end_warning(&self) -> String {
+        format!(
+            "{} has no line end after its last value. If the file was cut off, that value lacks \
+             digits",
+            self.name()
+        )
+    }
+
     /// The file's name, for warnings.
     pub fn name(&self) -> String {
         super::file_name(&self.path)

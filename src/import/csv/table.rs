@@ -18,6 +18,7 @@ pub struct Table {
 #[derive(Debug)]
 struct Row {
     line: u64,
+    is_terminated: bool,
     cells: Vec<String>,
 }
 
@@ -34,7 +35,17 @@ pub fn read_table(path: &Path) -> Result<Table, ReadError> {
             Ok(())
         },
     )?;
-    let warning = (ended_early || has_short_last_row).then(|| file.cut_off_warning());
+    let is_doubtful = |row: &Row| {
+        let last = row.cells.last().filter(|_| !row.is_terminated);
+        last.is_some_and(|cell| cell.parse::<f64>().is_ok())
+    };
+    let warning = match ended_early || has_short_last_row {
+        true => Some(file.cut_off_warning()),
+        false => rows
+            .last()
+            .is_some_and(is_doubtful)
+            .then(|| file.open_end_warning()),
+    };
     Ok(Table {
         file,
         rows,
@@ -59,8 +70,11 @@ fn rows_of(file: &CsvFile, block: &Block) -> Result<(Vec<Row>, bool), ReadError>
         if !fields.ends_after(width) {
             return Err(file.width_error(&record));
         }
-        let line = record.line;
-        rows.push(Row { line, cells });
+        rows.push(Row {
+            line: record.line,
+            is_terminated: record.is_terminated,
+            cells,
+        });
     }
     Ok((rows, false))
 }

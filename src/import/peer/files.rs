@@ -62,6 +62,9 @@ impl Files {
             "roofline" => self.roofline = Some(path),
             _ if stem.ends_with("_trace") => {}
             _ if pass.strip_prefix("pmc_perf_").is_some_and(is_number) => self.passes.push(path),
+            _ if stem.starts_with("results_pmc_perf_") && !stem.contains(' ') => {
+                self.passes.push(path)
+            }
             _ if level_in_name(stem).is_none() => {}
             _ if pass != stem => self.passes.push(path),
             _ => self.levels.push(path),

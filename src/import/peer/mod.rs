@@ -24,6 +24,8 @@ use crate::dispatch::{ReadError, Recording, Site, Warnings};
 use crate::text::counted;
 use config::Config;
 
+const JOINED: &str = "wide";
+
 pub fn open(files: &Files, options: &Options) -> Result<Imported, ReadError> {
     let mut recording = Recording {
         path: files.opened.clone(),
@@ -37,6 +39,11 @@ pub fn open(files: &Files, options: &Options) -> Result<Imported, ReadError> {
         warnings: &recording.warnings,
     };
     let (process, format) = reader.read()?;
+    if options.join.is_some() && format == JOINED {
+        recording.warnings.add(
+            "the passes were joined when they were profiled, so --join-type only matches the side files",
+        );
+    }
     recording.format = format!("rocprof-compute, {format}");
     recording.agents = sysinfo::read(files, &recording.warnings)?;
     let field = |name: &str| recording.agents.first()?.fields.get(name).cloned();
@@ -66,7 +73,7 @@ impl Reader<'_> {
             return Ok((self.long_process(self.long_parts(file)?), "long"));
         }
         let joined = self.read_joined(file)?;
-        Ok(self.recover_dropped(&joined).unwrap_or((joined, "wide")))
+        Ok(self.recover_dropped(&joined).unwrap_or((joined, JOINED)))
     }
 
     fn read_joined(&self, file: DispatchFile) -> Result<Process, ReadError> {

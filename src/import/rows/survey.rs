@@ -9,7 +9,7 @@ use super::long::LongRows;
 use super::{DispatchFile, Role};
 use crate::dispatch::ReadError;
 use crate::import::counter::Counter;
-use crate::import::csv::{Block, Cell, MAX_COLUMNS, Record, text};
+use crate::import::csv::{Block, MAX_COLUMNS, Record, text};
 use crate::import::index::{Dispatch, Flaws, Index, IndexBuilder, Interner, Origin, Place};
 use crate::import::values::{Labels, Values};
 
@@ -78,28 +78,18 @@ impl DispatchFile {
             if let Some(group) = found.groups.last_mut() {
                 group.place.length = start + record.bytes.len() as u64 - group.place.start;
                 if let Some(row) = row {
-                    let known = labels.values.len();
-                    group.counters.push(labels.number(&row.name.raw));
-                    if labels.values.len() > known {
-                        self.check_label(row.name)?;
+                    if row.name.raw.is_empty() {
+                        return Err(self
+                            .csv
+                            .cell_error(row.name, "names no counter. Delete the line"));
                     }
+                    group.counters.push(labels.number(&row.name.raw));
                 }
             }
         }
         found.labels = labels.values.into_iter().map(Box::from).collect();
         (found.origins, found.clock) = (dispatches.origins.values, dispatches.clock);
         Ok(found)
-    }
-
-    fn check_label(&self, cell: Cell) -> Result<(), ReadError> {
-        let label = text(cell.raw);
-        if label.is_empty() {
-            return Err(self
-                .csv
-                .cell_error(cell, "names no counter. Delete the line"));
-        }
-        let checked = Counter::named(&label).check_channel();
-        checked.map_err(|why| self.csv.error(format!("line {}: {why}", cell.line)))
     }
 
     /// Editors drop the last line end, so a row without one counts unless it shows a cut.
@@ -168,7 +158,8 @@ impl<'a> Survey<'a> {
     fn add(&mut self, found: Found) -> Result<(), ReadError> {
         let origins = found.origins.iter();
         let origins: Vec<_> = origins.map(|o| self.builder.origins.number(o)).collect();
-        let counters: Vec<_> = found.labels.into_iter().map(|l| self.counter(l)).collect();
+        let counters = found.labels.into_iter().map(|label| self.counter(label));
+        let counters = counters.collect::<Result<Vec<_>, _>>()?;
         if self.labels.len() > MAX_COLUMNS {
             let message = format!("names more than {MAX_COLUMNS} counters, the limit");
             return Err(self.file.csv.error(message));
@@ -185,10 +176,17 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
-    fn counter(&mut self, label: Box<[u8]>) -> u32 {
-        let counters = &mut self.builder.counters;
-        let entry = self.labels.entry(label);
-        *entry.or_insert_with_key(|label| counters.number(&Counter::named(&text(label))))
+    fn counter(&mut self, label: Box<[u8]>) -> Result<u32, ReadError> {
+        if let Some(&number) = self.labels.get(&label) {
+            return Ok(number);
+        }
+        let counter = Counter::named(&text(&label));
+        counter
+            .check_channel()
+            .map_err(|why| self.file.csv.error(why))?;
+        let number = self.builder.counters.number(&counter);
+        self.labels.insert(label, number);
+        Ok(number)
     }
 
     fn add_group(&mut self, mut group: Group) {
@@ -230,10 +228,7 @@ impl<'a> Survey<'a> {
         let warning = match self.ending {
             Ending::Whole => None,
             Ending::Cut => Some(self.file.csv.cut_off_warning()),
-            Ending::Doubtful => Some(format!(
-                "{name} has no line end after its last value. If the file was cut off, that value \
-                 lacks digits"
-            )),
+            Ending::Doubtful => Some(self.file.csv.open_end_warning()),
         };
         let flaws = Flaws {
             warnings: Vec::from_iter(warning),

@@ -287,3 +287,19 @@ fn the_config_gives_the_selection_and_the_command() {
             .contains("is not rocprof-compute's YAML")
     );
 }
+
+#[test]
+fn a_kernel_renamed_in_the_joined_file_keeps_its_side_file() {
+    let read = Folder::workload()
+        .with(
+            "pmc_perf.csv",
+            wide("SQ_WAVES", &[(0, "short", 64, 1, "4")]),
+        )
+        .with(
+            "SQ_LEVEL_WAVES.csv",
+            wide("SQ_ACCUM_PREV_HIRES", &[(0, "short<int>()", 64, 1, "9")]),
+        )
+        .read();
+    assert_eq!(read.values("SQ_LEVEL_WAVES_ACCUM"), [Some(9.0)]);
+    read.warns("matched row by row");
+}

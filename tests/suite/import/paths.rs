@@ -50,3 +50,30 @@ fn a_wrong_path_gets_a_remedy() {
     let bare = with_workload(Folder::empty(), ".", 7).without("sysinfo.csv");
     assert_holds(&bare.refusal(), "has no sysinfo.csv");
 }
+
+#[test]
+fn a_gpu_model_after_our_own_workload_is_forgiven() {
+    let folder = Folder::empty();
+    let ours = folder.path().join("workloads/copy");
+    let config = rocpmc::store::Config {
+        name: Some("copy".into()),
+        ..Default::default()
+    };
+    config.write(&ours).unwrap();
+    for path in [folder.path(), &ours, &ours.join("MI300X_A1")] {
+        let source = rocpmc::import::open(path).unwrap();
+        assert_eq!(source.recording().name.as_deref(), Some("copy"));
+        let says_so = source
+            .recording()
+            .warnings
+            .to_vec()
+            .concat()
+            .contains("does not exist, so");
+        assert_eq!(says_so, !path.exists());
+    }
+    assert_holds(&refusal(&ours.join("misc")), "does not exist");
+    assert_holds(
+        &refusal(&ours.join("profiling_config.yaml")),
+        "Give its folder",
+    );
+}
