@@ -148,9 +148,11 @@ impl Reader<'_> {
         let is_joined = Some(&file.csv.path) == self.files.joined.as_ref();
         let runs = Run::whole(file.index()?).unstack();
         // Where all passes have one timestamp, only their lists tell them apart.
-        let listed = (is_joined && runs.len() == 1)
-            .then(|| perfmon::read(&self.files.folder, self.warnings))
-            .unwrap_or_default();
+        let listed = if is_joined && runs.len() == 1 {
+            perfmon::read(&self.files.folder, self.warnings)
+        } else {
+            perfmon::Listed::default()
+        };
         let parts = runs.into_iter().map(|run| {
             let passes = run.passes().into_iter().map(without_accumulator);
             part(
