@@ -1,1 +1,35 @@
 //! Metrics, findings and comparisons, computed from dispatches.
+//!
+//! [`analyze`] scans a [`Workload`] once and keeps sums per group. A [`Group`] turns them into
+//! values when it is asked, so memory follows the number of groups.
+
+mod binding;
+mod builtin;
+mod diagnosis;
+pub mod diff;
+mod filter;
+mod formula;
+mod group;
+mod means;
+mod outcome;
+mod program;
+mod quantiles;
+mod query;
+pub mod roofline;
+mod sanity;
+mod scan;
+mod spread;
+mod tally;
+mod value;
+mod workload;
+
+pub use diagnosis::{Bound, Diagnosis, Evidence, Finding, Load, MixRow, Rules, Scope, StaticCode};
+pub use filter::{Filter, KernelChoice};
+pub use formula::{ExtraIndex, MetricIndex};
+pub use group::{Group, Launches, Stats};
+pub use outcome::{Analysis, AnalysisError, KernelTime, analyze};
+pub use query::{Aggregate, GroupBy, Normalization, Query};
+pub use spread::Spread;
+pub use tally::{Dispatch, Kernel, Place, Timeline};
+pub use value::{Flag, Flags, Missing, Value};
+pub use workload::{RAW_COUNTER_BLOCK, Workload, raw_counter_block};

@@ -3,7 +3,9 @@
 mod analyze;
 mod blocks;
 mod check;
+mod compare;
 mod demo;
+mod destination;
 mod diff;
 mod doctor;
 mod env;
@@ -15,10 +17,14 @@ mod manual;
 mod matrix;
 mod plan;
 mod profile;
+mod progress;
 mod sim;
 mod terminal;
+mod view;
 
+use std::ffi::OsString;
 use std::io;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{ArgAction, Parser, Subcommand};
@@ -89,7 +95,7 @@ pub enum Exit {
 const BAD_INPUT: u8 = 2;
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = parse();
     log::set_verbosity(match (cli.verbose, cli.quiet) {
         (0, true) => Verbosity::Quiet,
         (0, false) => Verbosity::Normal,
@@ -105,6 +111,18 @@ pub fn main() -> ExitCode {
             log::error(format_args!("{error:#}"));
             BAD_INPUT
         }
+    })
+}
+
+/// In `analyze -b 2 DIR`, the list after `-b` swallows the folder. If the words make no sense as
+/// they stand and the last is a path, it is taken for one.
+fn parse() -> Cli {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    Cli::try_parse_from(&words).unwrap_or_else(|error| {
+        if error.use_stderr() && words.last().is_some_and(|last| Path::new(last).exists()) {
+            words.insert(words.len() - 1, "--".into());
+        }
+        Cli::try_parse_from(&words).unwrap_or_else(|_| error.exit())
     })
 }
 

@@ -31,10 +31,13 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result
     }
 }
 
-/// The columns that text may fill: the terminal's, or 100 in a pipe or a file.
+/// The columns that text fills in a pipe or a file.
+pub const FILE_WIDTH: usize = 100;
+
+/// The columns that text on stdout may fill.
 pub fn width() -> usize {
     let terminal = terminal_size::terminal_size_of(io::stdout());
-    terminal.map_or(100, |(width, _)| usize::from(width.0).clamp(80, 200))
+    terminal.map_or(FILE_WIDTH, |(width, _)| usize::from(width.0).clamp(80, 200))
 }
 
 /// Whether stdout is a terminal that takes colour, and `NO_COLOR` does not forbid it.

@@ -18,11 +18,11 @@ pub enum Cell {
 }
 
 impl Cell {
-    pub(super) fn is_numeric(&self) -> bool {
+    pub fn is_numeric(&self) -> bool {
         matches!(self, Self::Figure(_) | Self::Integer(_) | Self::Number(_))
     }
 
-    pub(super) fn for_terminal(&self, decimals: usize) -> Cow<'_, str> {
+    pub fn for_terminal(&self, decimals: usize) -> Cow<'_, str> {
         match self {
             Self::Empty => Cow::Borrowed(""),
             Self::Text(text) | Self::Figure(text) => printable(text),

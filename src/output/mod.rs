@@ -6,4 +6,4 @@ mod table;
 
 pub use cell::{Cell, grouped};
 pub use columns::{display_width, shorten, wrap};
-pub use table::{CsvRows, Format, Table, write_json};
+pub use table::{CsvRows, Format, Object, Table, write_json};

@@ -159,9 +159,10 @@ impl Serialize for Table {
     }
 }
 
-struct Object<'a>(&'a [String], &'a [Cell]);
+/// Serializes as an object of these names and cells.
+pub struct Object<'a, Name>(pub &'a [Name], pub &'a [Cell]);
 
-impl Serialize for Object<'_> {
+impl<Name: Serialize> Serialize for Object<'_, Name> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut object = serializer.serialize_map(Some(self.0.len()))?;
         for (name, cell) in self.0.iter().zip(self.1) {

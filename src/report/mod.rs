@@ -1,1 +1,101 @@
-//! Renderings of an analysis.
+//! Renderings of an analysis: text for people, CSV and JSON for programs.
+
+mod canvas;
+mod channels;
+mod code;
+mod data;
+pub mod diff;
+mod gaps;
+mod html;
+mod json;
+mod lists;
+mod memory_chart;
+mod names;
+mod page;
+mod roofline;
+mod summary;
+mod tables;
+mod text;
+mod units;
+
+pub use data::{write_metrics_csv, write_tables_to_folder};
+pub use gaps::missing_counters_note;
+pub use html::write_html;
+pub use json::write_json;
+pub use lists::{kernel_stats, system_facts};
+pub use page::Page;
+pub use summary::{write_summary_csv, write_summary_json};
+pub use text::{extent, write_kernel_list, write_summary, write_system, write_text};
+pub use units::TimeUnit;
+
+use crate::analysis::roofline::Roofline;
+use crate::analysis::{Analysis, Diagnosis, Workload};
+use crate::catalog::Selection;
+
+pub struct Report<'a> {
+    pub workload: &'a Workload,
+    pub analysis: &'a Analysis,
+    /// One for each group, or none at all.
+    pub diagnoses: &'a [Diagnosis],
+    pub roofline: Option<&'a Roofline>,
+    pub selection: &'a Selection,
+    pub options: &'a Options,
+}
+
+/// How a report looks. Only `time_unit` reaches CSV and JSON.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Without it, lists pick a unit to suit, and metrics are in nanoseconds.
+    pub time_unit: Option<TimeUnit>,
+    /// Without it, two places, or none for large numbers.
+    pub decimals: Option<usize>,
+    /// Rows in the lists of kernels and dispatches.
+    pub list_rows: usize,
+    /// How many groups get their tables. Without it, as many as keep the report short.
+    pub detailed_groups: Option<usize>,
+    /// Positions of the columns of metric tables to show; empty for all.
+    pub columns: Vec<usize>,
+    /// Lines to print under each metric.
+    pub annotations: Vec<Annotation>,
+    /// Prints a row for each L2 channel instead of their spread.
+    pub every_channel: bool,
+    /// Brackets nested this deep or deeper are emptied in kernel names.
+    pub name_depth: Option<usize>,
+    pub shows_dispatches: bool,
+    pub shows_system: bool,
+    /// Whether the rules could read every counter.
+    pub has_all_findings: bool,
+    /// Writes names beside the points of the roofline, not only ranks.
+    pub names_points: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Annotation {
+    Key,
+    Description,
+    Advice,
+    Formula,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            time_unit: None,
+            decimals: None,
+            list_rows: 10,
+            detailed_groups: None,
+            columns: Vec::new(),
+            annotations: Vec::new(),
+            every_channel: false,
+            name_depth: None,
+            shows_dispatches: true,
+            shows_system: true,
+            has_all_findings: true,
+            names_points: false,
+        }
+    }
+}
+
+/// Stands in every rendering of a workload from the simulated GPU.
+pub const SIMULATED_NOTICE: &str =
+    "SIMULATED: these numbers come from rocpmc's simulated GPU, not from hardware.";

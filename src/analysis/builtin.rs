@@ -1,0 +1,38 @@
+//! Formulas in the built-in rule and roofline files.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::catalog::{Catalog, Expr};
+
+/// Tests read every built-in file, so a mistake in one never reaches a user.
+pub(super) fn parse_builtin<T: DeserializeOwned>(text: &str) -> T {
+    toml::from_str(text).expect("built-in files are valid")
+}
+
+/// One formula, or one for each of some architectures with `default` for the others.
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+pub(super) enum FormulaText {
+    Everywhere(String),
+    /// A key may name several architectures, with spaces between them.
+    ByArch(BTreeMap<String, String>),
+}
+
+impl FormulaText {
+    /// `None` if it names a metric or variable that this architecture lacks.
+    pub fn parse(&self, catalog: &Catalog, locals: &BTreeMap<String, Expr>) -> Option<Expr> {
+        let text = match self {
+            Self::Everywhere(text) => text,
+            Self::ByArch(texts) => {
+                let own = texts
+                    .iter()
+                    .find(|(archs, _)| archs.split(' ').any(|arch| arch == catalog.arch));
+                own.map(|(_, text)| text).or_else(|| texts.get("default"))?
+            }
+        };
+        catalog.parse_formula_with(text, locals).ok()
+    }
+}

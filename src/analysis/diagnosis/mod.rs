@@ -1,0 +1,135 @@
+//! Why a kernel is slow: a verdict on what bounds it, and findings from the rules in
+//! `configs/rules.toml`.
+
+mod observations;
+mod rules;
+mod spec;
+mod static_code;
+mod verdict;
+
+use rayon::prelude::*;
+
+pub(super) use self::observations::Observations;
+use self::observations::Run;
+pub(super) use self::rules::locals;
+use self::rules::{Rule, Witness};
+pub use self::rules::{Rules, Scope};
+pub(super) use self::spec::SPEC;
+pub use self::static_code::{MixRow, StaticCode};
+pub use self::verdict::{Bound, Load};
+use super::{Analysis, Flag, Flags, Group, Missing, Value, Workload};
+use crate::catalog::MetricId;
+
+#[derive(Clone, Debug)]
+pub struct Diagnosis {
+    pub bound: Bound,
+    /// The busiest unit of each side.
+    pub compute: Option<Load>,
+    pub memory: Option<Load>,
+    /// The unit that sets the pace, where one does.
+    pub limiter: Option<&'static str>,
+    /// The load of every unit that could be measured.
+    pub loads: Vec<Load>,
+    /// Why the load of some unit is unknown.
+    pub gap: Option<Missing>,
+    /// Best first.
+    pub findings: Vec<Finding>,
+    /// The kernel's machine code, where the profile saved it.
+    pub code: Option<StaticCode>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub key: &'static str,
+    pub title: &'static str,
+    pub advice: &'static str,
+    pub evidence: Vec<Evidence>,
+    /// At most this share of the kernel's time can be saved, in percent.
+    pub gain_pct: Option<f64>,
+    /// The same as a share of all GPU time. Findings are ranked by it.
+    pub overall_gain_pct: Option<f64>,
+    /// Those of the values that it rests on.
+    pub flags: Flags,
+}
+
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    /// Where it is a metric of the report: its id and key.
+    pub metric: Option<(MetricId, String)>,
+    pub label: String,
+    pub number: f64,
+    pub unit: String,
+}
+
+impl Rules {
+    /// One diagnosis for each group. Only a group of one kernel gets findings.
+    pub fn diagnose(&self, workload: &Workload, analysis: &Analysis) -> Vec<Diagnosis> {
+        let run = Run::of(workload, analysis, self.sees_all_launches);
+        let diagnose = |group: &Group| {
+            let mut observations = Observations::of_clock(group);
+            let mut diagnosis = self.verdict(group, &observations, analysis.counters_are_dead);
+            if group.kernel.is_some() {
+                diagnosis.code = self.static_code(workload, group);
+                observations.add_all(workload, group, &diagnosis, &run);
+                let rules = self
+                    .rules
+                    .iter()
+                    .filter(|rule| !(analysis.counters_are_dead && rule.reads_counters));
+                diagnosis.findings = rules
+                    .filter_map(|rule| rule.finding(group, &observations))
+                    .collect();
+                // Stable, so that among equals the file's order holds: causes before symptoms.
+                diagnosis.findings.sort_by(|a, b| {
+                    b.gain_pct
+                        .unwrap_or(-1.0)
+                        .total_cmp(&a.gain_pct.unwrap_or(-1.0))
+                });
+            }
+            diagnosis
+        };
+        analysis.groups.par_iter().map(diagnose).collect()
+    }
+}
+
+/// A value that a finding may rest on.
+fn trusted(value: Value) -> Option<f64> {
+    value.get().filter(|_| !value.flags.has(Flag::Short))
+}
+
+impl Rule {
+    fn finding(&self, group: &Group, observations: &Observations) -> Option<Finding> {
+        let condition = observations.value(group, self.condition);
+        trusted(condition).filter(|&holds| holds != 0.0)?;
+        let gain = self
+            .gain
+            .and_then(|gain| trusted(observations.value(group, gain)));
+        let gain_pct = gain.map(|gain| gain.clamp(0.0, 100.0));
+        Some(Finding {
+            key: &self.spec.key,
+            title: &self.spec.title,
+            advice: &self.spec.advice,
+            evidence: self
+                .evidence
+                .iter()
+                .filter_map(|witness| witness.evidence(group, observations))
+                .collect(),
+            gain_pct,
+            overall_gain_pct: gain_pct
+                .zip(group.time_pct)
+                .map(|(gain, share)| gain * share / 100.0),
+            flags: condition.flags,
+        })
+    }
+}
+
+impl Witness {
+    fn evidence(&self, group: &Group, observations: &Observations) -> Option<Evidence> {
+        let number = trusted(observations.value(group, self.formula).within(self.bounds))?;
+        Some(Evidence {
+            metric: self.metric.clone(),
+            label: self.label.clone(),
+            number,
+            unit: self.unit.clone(),
+        })
+    }
+}

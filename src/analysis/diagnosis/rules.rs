@@ -1,0 +1,206 @@
+//! The rules as formulas of one architecture, entered into a query.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::observations::OBSERVATIONS;
+use super::spec::{EvidenceSpec, RuleSpec, SPEC, UnitSpec};
+use crate::analysis::{ExtraIndex, Normalization, Query, Workload};
+use crate::catalog::{Bounds, Catalog, Expr, MetricId};
+
+/// Add them to a query with [`Rules::prepare`], run it, and call [`Rules::diagnose`].
+pub struct Rules {
+    /// A unit without a formula on this architecture has no index.
+    pub(super) units: Vec<(&'static UnitSpec, Option<ExtraIndex>)>,
+    pub(super) rules: Vec<Rule>,
+    /// For each row of the instruction mix, if there is machine code to set it beside.
+    pub(super) executed_mix: Vec<Option<ExtraIndex>>,
+    pub(super) sees_all_launches: bool,
+}
+
+/// Which counters the rules may read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Everything,
+    /// Those of the query's metrics and of the verdict, so that a narrow report stays quick.
+    Selection,
+}
+
+pub(super) struct Rule {
+    pub spec: &'static RuleSpec,
+    pub condition: ExtraIndex,
+    pub gain: Option<ExtraIndex>,
+    pub evidence: Vec<Witness>,
+    pub reads_counters: bool,
+}
+
+pub(super) struct Witness {
+    pub metric: Option<(MetricId, String)>,
+    pub label: String,
+    pub unit: String,
+    pub formula: ExtraIndex,
+    pub bounds: Option<Bounds>,
+}
+
+/// The names that rules can use beyond the catalog's: observations, variables and units.
+pub(in crate::analysis) fn locals(catalog: &Catalog) -> BTreeMap<String, Expr> {
+    let mut locals: BTreeMap<_, _> = OBSERVATIONS
+        .iter()
+        .map(|&name| (name.to_owned(), Expr::Fact(name.into())))
+        .collect();
+    let variables = SPEC
+        .variable
+        .iter()
+        .map(|variable| (&variable.name, &variable.formula));
+    for (name, text) in variables.chain(SPEC.unit.iter().map(|unit| (&unit.name, &unit.load_pct))) {
+        if let Some(formula) = text.parse(catalog, &locals) {
+            locals.insert(name.clone(), formula);
+        }
+    }
+    locals
+}
+
+impl Rules {
+    /// Call it once the query has its blocks and its filter.
+    pub fn prepare(workload: &Workload, query: &mut Query<'_>, scope: Scope) -> Self {
+        let sees_all_launches = query.filter.is_open();
+        let Some(catalog) = &workload.catalog else {
+            return Self {
+                units: SPEC.unit.iter().map(|unit| (unit, None)).collect(),
+                rules: Vec::new(),
+                executed_mix: Vec::new(),
+                sees_all_launches,
+            };
+        };
+        let locals = locals(catalog);
+        let units = SPEC
+            .unit
+            .iter()
+            .map(|unit| {
+                (
+                    unit,
+                    locals.get(&unit.name).map(|load| query.add_extra(load)),
+                )
+            })
+            .collect();
+        let has_code = !workload.recording().code_objects.is_empty();
+        let executed = SPEC
+            .mix
+            .iter()
+            .filter(|_| has_code)
+            .map(|row| row.executed_per_wave.parse(catalog, &locals));
+        let executed_mix = executed
+            .map(|formula| Some(query.add_extra(&formula?)))
+            .collect();
+        let readable = (scope == Scope::Selection).then(|| {
+            let metrics = query
+                .blocks
+                .iter()
+                .flat_map(|block| &block.tables)
+                .flat_map(|table| &table.metrics);
+            metrics
+                .map(|metric| &metric.formula)
+                .chain(&query.extras)
+                .flat_map(columns_of)
+                .collect()
+        });
+        let mut builder = Builder {
+            catalog,
+            locals,
+            readable,
+            query,
+        };
+        let rules = SPEC
+            .rule
+            .iter()
+            .filter_map(|spec| builder.rule(spec))
+            .collect();
+        Self {
+            units,
+            rules,
+            executed_mix,
+            sees_all_launches,
+        }
+    }
+
+    /// The key, title and reason of every rule, with whether it applies here.
+    pub fn overview(&self) -> impl Iterator<Item = ([&'static str; 3], bool)> {
+        SPEC.rule.iter().map(|spec| {
+            let applies = self.rules.iter().any(|rule| rule.spec.key == spec.key);
+            ([&*spec.key, &*spec.title, &*spec.reason], applies)
+        })
+    }
+}
+
+/// The counters that a formula reads, each with whether it reads it per channel.
+fn columns_of(formula: &Expr) -> BTreeSet<(Arc<str>, bool)> {
+    let mut columns = BTreeSet::new();
+    formula.walk(&mut |node| {
+        if let Expr::Counter(name) | Expr::Channel(name) = node {
+            columns.insert((name.clone(), matches!(node, Expr::Channel(_))));
+        }
+    });
+    columns
+}
+
+struct Builder<'a, 'q> {
+    catalog: &'a Catalog,
+    locals: BTreeMap<String, Expr>,
+    readable: Option<BTreeSet<(Arc<str>, bool)>>,
+    query: &'a mut Query<'q>,
+}
+
+impl Builder<'_, '_> {
+    fn rule(&mut self, spec: &'static RuleSpec) -> Option<Rule> {
+        let when = spec.when.parse(self.catalog, &self.locals)?;
+        let condition = self.add(&when)?;
+        let gain = spec
+            .gain_pct
+            .as_ref()
+            .and_then(|gain| gain.parse(self.catalog, &self.locals));
+        Some(Rule {
+            spec,
+            condition,
+            gain: gain.and_then(|gain| self.add(&gain)),
+            evidence: spec
+                .evidence
+                .iter()
+                .filter_map(|evidence| self.witness(evidence))
+                .collect(),
+            reads_counters: !columns_of(&when).is_empty(),
+        })
+    }
+
+    fn witness(&mut self, spec: &EvidenceSpec) -> Option<Witness> {
+        Some(match spec {
+            EvidenceSpec::MetricKey(key) => {
+                let metric = self.catalog.metric_by_key(key)?;
+                Witness {
+                    metric: Some((metric.id, metric.key.clone())),
+                    label: metric.title.clone(),
+                    unit: Normalization::Kernel.unit(&metric.unit),
+                    formula: self.add(&metric.formula)?,
+                    bounds: metric.bounds,
+                }
+            }
+            EvidenceSpec::Formula { label, value, unit } => {
+                let formula = self.add(&value.parse(self.catalog, &self.locals)?)?;
+                Witness {
+                    metric: None,
+                    label: label.clone(),
+                    unit: unit.clone(),
+                    formula,
+                    bounds: None,
+                }
+            }
+        })
+    }
+
+    fn add(&mut self, formula: &Expr) -> Option<ExtraIndex> {
+        let may_read = self
+            .readable
+            .as_ref()
+            .is_none_or(|readable| columns_of(formula).is_subset(readable));
+        may_read.then(|| self.query.add_extra(formula))
+    }
+}

@@ -1,0 +1,93 @@
+//! The shape of `configs/rules.toml`.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use crate::analysis::builtin::{FormulaText, parse_builtin};
+
+pub(in crate::analysis) static SPEC: LazyLock<Spec> =
+    LazyLock::new(|| parse_builtin(include_str!("../../../configs/rules.toml")));
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(in crate::analysis) struct Spec {
+    pub verdict: VerdictSpec,
+    pub variable: Vec<VariableSpec>,
+    pub unit: Vec<UnitSpec>,
+    pub rule: Vec<RuleSpec>,
+    pub driver: Vec<DriverSpec>,
+    pub mix: Vec<MixSpec>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(in crate::analysis) struct VerdictSpec {
+    pub bound_from_pct: f64,
+    pub saturated_from_pct: f64,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(in crate::analysis) struct VariableSpec {
+    pub name: String,
+    pub formula: FormulaText,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(in crate::analysis) struct UnitSpec {
+    /// The variable under which rules know its load.
+    pub name: String,
+    pub title: String,
+    pub side: Side,
+    pub load_pct: FormulaText,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "snake_case")]
+pub(in crate::analysis) enum Side {
+    Compute,
+    Memory,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(in crate::analysis) struct RuleSpec {
+    pub key: String,
+    pub title: String,
+    pub when: FormulaText,
+    /// Where the thresholds in `when` come from.
+    pub reason: String,
+    pub gain_pct: Option<FormulaText>,
+    pub evidence: Vec<EvidenceSpec>,
+    pub advice: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+pub(in crate::analysis) enum EvidenceSpec {
+    MetricKey(String),
+    Formula {
+        label: String,
+        value: FormulaText,
+        unit: String,
+    },
+}
+
+/// A metric that can explain a change in time.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(in crate::analysis) struct DriverSpec {
+    pub metric: String,
+    /// The time that it accounts for.
+    pub cost_ns: Option<FormulaText>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(in crate::analysis) struct MixSpec {
+    pub title: String,
+    pub classes: Vec<String>,
+    pub executed_per_wave: FormulaText,
+}

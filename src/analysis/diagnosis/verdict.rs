@@ -1,0 +1,166 @@
+//! What bounds a kernel, judged by the load of each unit.
+
+use super::observations::Observations;
+use super::spec::{SPEC, Side};
+use super::{Diagnosis, Rules};
+use crate::analysis::{Flags, Group, Missing, Value};
+use crate::catalog::Bounds;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bound {
+    Memory,
+    Compute,
+    /// No unit is busy: the kernel waits, or gives the GPU too little to do.
+    Latency,
+    Unknown,
+}
+
+/// How busy one unit is.
+#[derive(Clone, Copy, Debug)]
+pub struct Load {
+    pub unit: &'static str,
+    /// Of the unit's peak, at the clock at which the kernel ran.
+    pub pct: f64,
+    pub flags: Flags,
+    side: Side,
+}
+
+impl Bound {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Memory => "memory",
+            Self::Compute => "compute",
+            Self::Latency => "latency",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl Rules {
+    pub(super) fn verdict(
+        &self,
+        group: &Group,
+        observations: &Observations,
+        counters_are_dead: bool,
+    ) -> Diagnosis {
+        let (mut loads, mut gaps) = (Vec::new(), Vec::new());
+        for (spec, formula) in &self.units {
+            let value = match formula {
+                _ if counters_are_dead => Value::missing(Missing::NotRecorded),
+                Some(formula) => observations.value(group, *formula),
+                None => Value::missing(Missing::NoCounter),
+            };
+            let value = value.within(Some(Bounds {
+                min: 0.0,
+                max: 100.0,
+                clamp: true,
+            }));
+            match value.number {
+                Ok(pct) => loads.push(Load {
+                    unit: &spec.title,
+                    pct,
+                    flags: value.flags,
+                    side: spec.side,
+                }),
+                Err(reason) => gaps.push(reason),
+            }
+        }
+        judge(loads, gaps.into_iter().min())
+    }
+}
+
+fn judge(loads: Vec<Load>, gap: Option<Missing>) -> Diagnosis {
+    let busiest = |side| {
+        loads
+            .iter()
+            .copied()
+            .filter(|load| load.side == side)
+            .max_by(|a, b| a.pct.total_cmp(&b.pct))
+    };
+    let (compute, memory) = (busiest(Side::Compute), busiest(Side::Memory));
+    let saturated_pct = SPEC.verdict.saturated_from_pct;
+    // A unit that was not measured may be busier, unless this one leaves it little room.
+    let needed_pct = if gap.is_some() {
+        saturated_pct
+    } else {
+        SPEC.verdict.bound_from_pct
+    };
+    let leader = [compute, memory]
+        .into_iter()
+        .flatten()
+        .max_by(|a, b| a.pct.total_cmp(&b.pct));
+    let leader = leader.filter(|load| load.pct >= needed_pct);
+    // A saturated unit holds up those before it, which then look busy too.
+    let deepest_saturated = |leader: Load| {
+        loads
+            .iter()
+            .find(|load| load.side == leader.side && load.pct >= saturated_pct)
+    };
+    Diagnosis {
+        bound: match leader.map(|load| load.side) {
+            Some(Side::Memory) => Bound::Memory,
+            Some(Side::Compute) => Bound::Compute,
+            None if gap.is_none() => Bound::Latency,
+            None => Bound::Unknown,
+        },
+        compute,
+        memory,
+        limiter: leader.map(|leader| deepest_saturated(leader).unwrap_or(&leader).unit),
+        gap,
+        findings: Vec::new(),
+        code: None,
+        loads,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict([hbm, l1, valu]: [f64; 3], gap: Option<Missing>) -> (Bound, Option<&'static str>) {
+        let loads = [
+            ("HBM", hbm, Side::Memory),
+            ("L1", l1, Side::Memory),
+            ("VALU", valu, Side::Compute),
+        ];
+        let diagnosis = judge(
+            loads
+                .map(|(unit, pct, side)| Load {
+                    unit,
+                    pct,
+                    flags: Flags::default(),
+                    side,
+                })
+                .into(),
+            gap,
+        );
+        (diagnosis.bound, diagnosis.limiter)
+    }
+
+    #[test]
+    fn the_busiest_side_bounds_and_the_deepest_saturated_unit_limits() {
+        assert_eq!(
+            verdict([85.0, 95.0, 10.0], None),
+            (Bound::Memory, Some("HBM"))
+        );
+        assert_eq!(
+            verdict([30.0, 65.0, 10.0], None),
+            (Bound::Memory, Some("L1"))
+        );
+        assert_eq!(
+            verdict([82.0, 10.0, 90.0], None),
+            (Bound::Compute, Some("VALU"))
+        );
+        assert_eq!(verdict([30.0, 59.0, 10.0], None), (Bound::Latency, None));
+    }
+
+    #[test]
+    fn with_a_unit_unmeasured_only_saturation_settles_it() {
+        let gap = Some(Missing::NotCollected);
+        assert_eq!(verdict([70.0, 10.0, 10.0], gap), (Bound::Unknown, None));
+        assert_eq!(
+            verdict([85.0, 10.0, 10.0], gap),
+            (Bound::Memory, Some("HBM"))
+        );
+    }
+}

@@ -1,0 +1,260 @@
+//! The formulas of a query, with its choices and the recording's gaps worked in.
+
+use std::sync::Arc;
+
+use super::query::{cycles, ratio};
+use super::{Aggregate, Normalization, Query, Workload};
+use crate::catalog::{Bounds, Counters, Expr, LaunchField, Metric, Row, Stat, Table};
+use crate::dispatch::{Recording, Request, Site, canonical_counter};
+use crate::gpu::Gpu;
+
+/// Quantiles are exact up to this many launches in a group.
+pub(super) const EXACT_QUANTILES: usize = 65_536;
+/// The same for per-channel metrics, of which a report has a thousand.
+const EXACT_CHANNEL_QUANTILES: usize = 1_024;
+
+/// Counters that also run while the profiler starts and stops a kernel.
+const CYCLE_COUNTERS: [&str; 6] = [
+    "GRBM_",
+    "CPC_",
+    "CPF_",
+    "SQ_CYCLES",
+    "TCC_CYCLE",
+    "TCP_GATE_EN1",
+];
+
+/// A metric's position among all metrics of `Query::blocks`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MetricIndex(pub usize);
+
+/// A formula's position in `Query::extras`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ExtraIndex(pub usize);
+
+pub(super) struct Formula {
+    /// Without `Norm` and `Either`, and with canonical counter names.
+    pub expr: Expr,
+    /// The distinct leaves that are no numbers.
+    pub inputs: Vec<Expr>,
+    pub bounds: Option<Bounds>,
+    /// It fell back on an estimate, for want of a counter.
+    pub is_estimate: bool,
+    pub lacks_hardware_counter: bool,
+    pub counts_cycles: bool,
+    pub per_channel: bool,
+    /// Whether each launch gets a value of its own, for minimum, maximum and spread.
+    pub per_launch: bool,
+    /// How many of those values are kept for exact quantiles, if quantiles are wanted.
+    pub exact_quantiles: Option<usize>,
+}
+
+/// All that turns sums into values. Formulas are known by their position in `all`.
+pub(super) struct Formulas {
+    pub all: Vec<Formula>,
+    /// The value and the peak of each metric.
+    pub metrics: Vec<(usize, Option<usize>)>,
+    pub first_extra: usize,
+    pub clock_ghz: usize,
+    pub aggregate: Aggregate,
+    pub gpus: Vec<Gpu>,
+}
+
+impl Formulas {
+    pub fn new(workload: &Workload, query: &Query<'_>) -> Self {
+        let context = Context {
+            recording: workload.recording(),
+            hardware: workload
+                .catalog
+                .as_ref()
+                .and_then(|catalog| Counters::of(&catalog.arch)),
+            normalization: query.normalization,
+        };
+        let mut all = Vec::new();
+        let mut add = |formula| {
+            all.push(formula);
+            all.len() - 1
+        };
+        let mut metrics = Vec::new();
+        for table in query.blocks.iter().flat_map(|block| &block.tables) {
+            for metric in &table.metrics {
+                let value = add(context.of_metric(metric, table, query));
+                metrics.push((
+                    value,
+                    metric.peak.as_ref().map(|peak| add(context.formula(peak))),
+                ));
+            }
+        }
+        let first_extra = all.len();
+        all.extend(query.extras.iter().map(|extra| context.formula(extra)));
+        // Timing alone reads no counter, so it gets no clock.
+        let clock = if all.is_empty() {
+            Expr::Number(f64::NAN)
+        } else {
+            ratio(cycles(), Expr::Launch(LaunchField::DurationNs))
+        };
+        all.push(context.formula(&clock));
+        Self {
+            clock_ghz: all.len() - 1,
+            all,
+            metrics,
+            first_extra,
+            aggregate: query.aggregate,
+            gpus: workload.gpus.clone(),
+        }
+    }
+
+    /// The columns that the formulas read.
+    pub fn request(&self) -> Request {
+        let mut request = Request::default();
+        for input in self.all.iter().flat_map(|formula| &formula.inputs) {
+            match input {
+                Expr::Counter(name) => request.counters.insert(name.to_string()),
+                Expr::Channel(name) => request.channels.insert(name.to_string()),
+                _ => false,
+            };
+        }
+        request
+    }
+
+    /// The value of an input that is the same for all launches of a site; NaN if it is unknown.
+    pub fn site_value(&self, input: &Expr, site: &Site) -> f64 {
+        let known = match input {
+            Expr::Fact(name) => self.gpus[site.agent].fact(name).map(|fact| fact.value),
+            Expr::Launch(field) => match field {
+                LaunchField::GridSize => Some(site.shape.grid.iter().map(|&n| n as f64).product()),
+                LaunchField::WorkgroupSize => {
+                    Some(site.shape.workgroup.iter().map(|&n| f64::from(n)).product())
+                }
+                LaunchField::LdsBytes => site.shape.lds_bytes.map(f64::from),
+                LaunchField::ScratchBytes => site.shape.scratch_bytes.map(f64::from),
+                LaunchField::Vgprs => site.registers.vgprs.map(f64::from),
+                LaunchField::Agprs => site.registers.agprs.map(f64::from),
+                LaunchField::Sgprs => site.registers.sgprs.map(f64::from),
+                LaunchField::DurationNs => None,
+            },
+            _ => None,
+        };
+        known.unwrap_or(f64::NAN)
+    }
+}
+
+impl Workload {
+    /// A formula as it is evaluated here: without `Norm` and `Either`, with canonical counter names.
+    pub fn resolve(&self, expr: &Expr, normalization: Normalization) -> Expr {
+        Context {
+            recording: self.recording(),
+            hardware: None,
+            normalization,
+        }
+        .resolve(expr, &mut false)
+    }
+}
+
+struct Context<'a> {
+    recording: &'a Recording,
+    hardware: Option<&'static Counters>,
+    normalization: Normalization,
+}
+
+impl Context<'_> {
+    fn of_metric(&self, metric: &Metric, table: &Table, query: &Query<'_>) -> Formula {
+        let per_channel = metric.id.row == Row::EachChannel;
+        let shows = |stats: &[Stat]| {
+            !(per_channel && query.channel_averages_only)
+                && table.stats.iter().any(|stat| stats.contains(stat))
+        };
+        let has_quantiles = shows(&[Stat::Q1, Stat::Median, Stat::Q3]);
+        let exact = if per_channel {
+            EXACT_CHANNEL_QUANTILES
+        } else {
+            EXACT_QUANTILES
+        };
+        Formula {
+            bounds: metric.bounds,
+            per_channel,
+            per_launch: has_quantiles
+                || shows(&[Stat::Min, Stat::Max, Stat::StdDev])
+                || query.aggregate == Aggregate::Mean
+                || (query.every_spread && !per_channel),
+            exact_quantiles: has_quantiles.then_some(exact),
+            ..self.formula(&metric.formula)
+        }
+    }
+
+    fn formula(&self, expr: &Expr) -> Formula {
+        let mut is_estimate = false;
+        let expr = self.resolve(expr, &mut is_estimate);
+        let mut inputs = Vec::new();
+        expr.walk(&mut |node| {
+            let is_input = matches!(
+                node,
+                Expr::Counter(_) | Expr::Channel(_) | Expr::Fact(_) | Expr::Launch(_)
+            );
+            if is_input && !inputs.contains(node) {
+                inputs.push(node.clone());
+            }
+        });
+        let mut counters = inputs.iter().filter_map(counter_name);
+        let is_unknown = |name: &str| {
+            self.hardware
+                .is_some_and(|hardware| hardware.get(name).is_none())
+        };
+        Formula {
+            lacks_hardware_counter: counters
+                .clone()
+                .any(|name| is_unknown(name) && !self.recording.counters.contains(&**name)),
+            counts_cycles: counters
+                .any(|name| CYCLE_COUNTERS.iter().any(|prefix| name.starts_with(prefix))),
+            expr,
+            inputs,
+            is_estimate,
+            bounds: None,
+            per_channel: false,
+            per_launch: false,
+            exact_quantiles: None,
+        }
+    }
+
+    fn resolve(&self, expr: &Expr, is_estimate: &mut bool) -> Expr {
+        expr.rewrite(&mut |node| match node {
+            Expr::Norm => Some(self.normalization.divisor()),
+            Expr::Counter(name) => Some(Expr::Counter(canonical_counter(name).into())),
+            Expr::Channel(name) => Some(Expr::Channel(canonical_counter(name).into())),
+            Expr::Either(exact, estimate) => {
+                let mut inner_estimate = false;
+                let exact = self.resolve(exact, &mut inner_estimate);
+                let is_recorded = self.is_recorded(&exact);
+                *is_estimate |= inner_estimate || !is_recorded;
+                Some(if is_recorded {
+                    exact
+                } else {
+                    self.resolve(estimate, is_estimate)
+                })
+            }
+            _ => None,
+        })
+    }
+
+    fn is_recorded(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Counter(name) => self.recording.counters.contains(&**name),
+            Expr::Channel(name) => self.recording.channel_counters.contains(&**name),
+            _ => expr.operands().all(|operand| self.is_recorded(operand)),
+        }
+    }
+}
+
+pub(super) fn counter_name(input: &Expr) -> Option<&Arc<str>> {
+    match input {
+        Expr::Counter(name) | Expr::Channel(name) => Some(name),
+        _ => None,
+    }
+}
+
+/// Whether an input differs from launch to launch, unlike a fact or a shape.
+pub(super) fn is_measured(input: &Expr) -> bool {
+    matches!(
+        input,
+        Expr::Counter(_) | Expr::Channel(_) | Expr::Launch(LaunchField::DurationNs)
+    )
+}

@@ -1,0 +1,225 @@
+//! Running a query, and what comes of it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::formula::{Formulas, MetricIndex};
+use super::scan::scan;
+use super::tally::{Dispatch, Durations, GroupKey, GroupTally, Kernel};
+use super::{Aggregate, Filter, Group, GroupBy, Normalization, Query, Spread, Workload, sanity};
+use crate::catalog::{Block, CatalogError, Metric, Table};
+use crate::dispatch::ReadError;
+use crate::text::counted;
+
+#[derive(Debug, thiserror::Error)]
+pub enum AnalysisError {
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(transparent)]
+    Catalog(#[from] CatalogError),
+    #[error("there is no kernel of rank {rank} among {}, ranked from 0; --list-stats shows them", counted(*kernels, "kernel"))]
+    NoSuchRank { rank: usize, kernels: usize },
+}
+
+pub struct Analysis {
+    pub by: GroupBy,
+    pub aggregate: Aggregate,
+    pub normalization: Normalization,
+    pub blocks: Vec<Block>,
+    /// Heaviest first, so that a kernel's rank is its position. Those that the kernel filter
+    /// leaves out are here too.
+    pub kernels: Vec<KernelTime>,
+    /// The first dispatches that pass the filter.
+    pub dispatches: Vec<Dispatch>,
+    /// Kernels and ranges heaviest first; dispatches, GPUs and ranks by their numbers.
+    pub groups: Vec<Group>,
+    /// Kernels ran, yet their counters read zero. No diagnosis may rest on them.
+    pub counters_are_dead: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct KernelTime {
+    pub kernel: Kernel,
+    /// The name, with the code hash where several builds share it.
+    pub label: String,
+    pub launch_count: u64,
+    /// The durations, in nanoseconds.
+    pub time: Spread,
+    pub time_pct: Option<f64>,
+    /// Whether the kernel filter lets it through.
+    pub is_chosen: bool,
+}
+
+impl Analysis {
+    /// Each table, with its metrics and the indexes under which a [`Group`] knows them.
+    pub fn tables(&self) -> impl Iterator<Item = (&Block, &Table, Vec<(MetricIndex, &Metric)>)> {
+        let mut indexes = (0..).map(MetricIndex);
+        let tables = self
+            .blocks
+            .iter()
+            .flat_map(|block| block.tables.iter().map(move |table| (block, table)));
+        tables.map(move |(block, table)| {
+            let metrics = table
+                .metrics
+                .iter()
+                .zip(&mut indexes)
+                .map(|(metric, index)| (index, metric));
+            (block, table, metrics.collect())
+        })
+    }
+
+    pub fn metrics(&self) -> impl Iterator<Item = (MetricIndex, &Metric)> {
+        self.tables().flat_map(|(_, _, metrics)| metrics)
+    }
+
+    /// The kernels that pass the filter, with their ranks.
+    pub fn chosen_kernels(&self) -> impl Iterator<Item = (usize, &KernelTime)> + Clone {
+        self.kernels
+            .iter()
+            .enumerate()
+            .filter(|(_, kernel)| kernel.is_chosen)
+    }
+
+    pub fn launch_count(&self) -> u64 {
+        self.groups.iter().map(|group| group.launch_count).sum()
+    }
+}
+
+/// Scans the workload, twice if the filter chooses kernels by rank. What there is to warn of is
+/// added to the recording's warnings.
+pub fn analyze(workload: &Workload, query: &Query<'_>) -> Result<Analysis, AnalysisError> {
+    let ranking = ranking(workload, query)?;
+    let formulas = Arc::new(Formulas::new(workload, query));
+    let tally = scan(workload, query, &formulas, &ranking)?;
+    let kernels = top_kernels(tally.kernels, &query.filter);
+    let groups = groups(tally.groups, &kernels, &formulas);
+    let counters_are_dead = sanity::check(workload, &groups);
+    Ok(Analysis {
+        by: query.by,
+        aggregate: query.aggregate,
+        normalization: query.normalization,
+        blocks: query.blocks.clone(),
+        kernels,
+        dispatches: tally.dispatches,
+        groups,
+        counters_are_dead,
+    })
+}
+
+fn ranking(workload: &Workload, query: &Query<'_>) -> Result<Vec<Kernel>, AnalysisError> {
+    let Some(rank) = query.filter.highest_rank() else {
+        return Ok(Vec::new());
+    };
+    let filter = Filter {
+        kernels: Vec::new(),
+        ..query.filter.clone()
+    };
+    let timing = Query {
+        filter,
+        by: GroupBy::All,
+        progress: query.progress,
+        ..Query::default()
+    };
+    let kernels = analyze(workload, &timing)?.kernels;
+    if rank >= kernels.len() && !kernels.is_empty() {
+        return Err(AnalysisError::NoSuchRank {
+            rank,
+            kernels: kernels.len(),
+        });
+    }
+    Ok(kernels.into_iter().map(|timed| timed.kernel).collect())
+}
+
+fn top_kernels(timed: HashMap<Kernel, Durations>, filter: &Filter) -> Vec<KernelTime> {
+    let mut timed: Vec<_> = timed.into_iter().collect();
+    timed.sort_by(|a, b| {
+        b.1.time
+            .sum()
+            .total_cmp(&a.1.time.sum())
+            .then_with(|| a.0.cmp(&b.0))
+    });
+    let total_ns: f64 = timed
+        .iter()
+        .map(|(_, durations)| durations.time.sum())
+        .sum();
+    let mut builds = HashMap::<Arc<str>, usize>::default();
+    for (kernel, _) in &timed {
+        *builds.entry(kernel.name.clone()).or_default() += 1;
+    }
+    let entry = |(rank, (kernel, durations)): (usize, (Kernel, Durations))| KernelTime {
+        label: match builds[&kernel.name] {
+            1 => kernel.name.to_string(),
+            _ => format!("{} [{}]", kernel.name, kernel.code_hash),
+        },
+        launch_count: durations.launches,
+        time_pct: percent(&durations.time, total_ns),
+        time: durations.time,
+        is_chosen: filter.admits_kernel(&kernel.name, |wanted| wanted == rank),
+        kernel,
+    };
+    timed.into_iter().enumerate().map(entry).collect()
+}
+
+fn percent(time: &Spread, total_ns: f64) -> Option<f64> {
+    (total_ns > 0.0).then(|| time.sum() / total_ns * 100.0)
+}
+
+fn groups(
+    tallies: HashMap<GroupKey, GroupTally>,
+    kernels: &[KernelTime],
+    formulas: &Arc<Formulas>,
+) -> Vec<Group> {
+    let ranks: HashMap<&Kernel, usize> = kernels
+        .iter()
+        .enumerate()
+        .map(|(rank, timed)| (&timed.kernel, rank))
+        .collect();
+    let total_ns = kernels.iter().map(|timed| timed.time.sum()).sum();
+    let mut tallies: Vec<_> = tallies.into_iter().collect();
+    tallies.sort_by(|(a, ours), (b, theirs)| match (a, b) {
+        (GroupKey::Kernel(a), GroupKey::Kernel(b)) => ranks[a].cmp(&ranks[b]),
+        (GroupKey::Range(_), _) => theirs
+            .durations
+            .time
+            .sum()
+            .total_cmp(&ours.durations.time.sum())
+            .then_with(|| a.cmp(b)),
+        _ => a.cmp(b),
+    });
+    let origins: BTreeSet<String> = tallies.iter().map(|(key, _)| origin(key)).collect();
+    let group = |(key, tally): (GroupKey, GroupTally)| {
+        let mut label = match &key {
+            GroupKey::All => "all".to_owned(),
+            GroupKey::Kernel(kernel) => kernels[ranks[kernel]].label.clone(),
+            GroupKey::Dispatch { id, kernel, .. } => {
+                format!("dispatch {id}: {}", kernels[ranks[kernel]].label)
+            }
+            GroupKey::Gpu { gpu_id, .. } => format!("gpu {gpu_id}"),
+            GroupKey::Rank(rank) => format!("rank {rank}"),
+            GroupKey::Range(path) if path.is_empty() => "(no range)".to_owned(),
+            GroupKey::Range(path) => path.to_string(),
+        };
+        if origins.len() > 1 {
+            label = format!("{} {label}", origin(&key));
+        }
+        let mut group = Group::new(&key, label, tally, formulas);
+        group.kernel_rank = group.kernel.as_ref().map(|kernel| ranks[kernel]);
+        group.time_pct = percent(&group.time, total_ns);
+        group
+    };
+    tallies.into_iter().map(group).collect()
+}
+
+/// What counts the number in a key. A label names it where there are several.
+fn origin(key: &GroupKey) -> String {
+    match key {
+        GroupKey::Dispatch {
+            rank, process: 0, ..
+        } => format!("rank {rank}"),
+        GroupKey::Dispatch { rank, process, .. } => format!("rank {rank} process {process}"),
+        GroupKey::Gpu { host, .. } => host.to_string(),
+        _ => String::new(),
+    }
+}

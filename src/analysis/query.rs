@@ -1,0 +1,124 @@
+//! What to compute.
+
+use std::sync::Arc;
+
+use super::{ExtraIndex, Filter};
+use crate::catalog::{Binary, Block, Expr, LaunchField};
+
+#[derive(Clone, Default)]
+pub struct Query<'a> {
+    /// The metrics, as [`super::Workload::blocks`] gives them.
+    pub blocks: Vec<Block>,
+    /// Further formulas, of which only the value on the mean inputs is wanted.
+    pub extras: Vec<Expr>,
+    pub filter: Filter,
+    pub by: GroupBy,
+    pub aggregate: Aggregate,
+    pub normalization: Normalization,
+    /// Keeps the spread between launches also for metrics whose table does not show it.
+    pub every_spread: bool,
+    /// Keeps only averages for per-channel metrics, which saves most of their cost.
+    pub channel_averages_only: bool,
+    /// How many of the first dispatches to list.
+    pub listed_dispatches: usize,
+    /// Hears the share of the scan that is done, from 0 to 1.
+    pub progress: Option<&'a (dyn Fn(f64) + Sync)>,
+}
+
+impl Query<'_> {
+    /// Asks for a further formula. Counts in it are per kernel, whatever the normalization.
+    pub fn add_extra(&mut self, formula: &Expr) -> ExtraIndex {
+        self.extras
+            .push(formula.rewrite(&mut |node| (*node == Expr::Norm).then_some(Expr::Number(1.0))));
+        ExtraIndex(self.extras.len() - 1)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum GroupBy {
+    #[default]
+    Kernel,
+    All,
+    Dispatch,
+    Gpu,
+    Rank,
+    Range,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Aggregate {
+    /// The formula on the mean inputs, so that long launches weigh more.
+    #[default]
+    Weighted,
+    /// The mean of the values of single launches, as in rocprof-compute 3.3.
+    Mean,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Normalization {
+    #[default]
+    Kernel,
+    Wave,
+    Cycle,
+    Second,
+}
+
+impl GroupBy {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Kernel => "kernel",
+            Self::All => "all",
+            Self::Dispatch => "dispatch",
+            Self::Gpu => "gpu",
+            Self::Rank => "rank",
+            Self::Range => "range",
+        }
+    }
+}
+
+impl Aggregate {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Weighted => "weighted",
+            Self::Mean => "mean",
+        }
+    }
+}
+
+impl Normalization {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Kernel => "per_kernel",
+            Self::Wave => "per_wave",
+            Self::Cycle => "per_cycle",
+            Self::Second => "per_second",
+        }
+    }
+
+    /// A metric's unit under this normalization.
+    pub fn unit(self, unit: &str) -> String {
+        unit.replace("<norm>", self.name().trim_start_matches("per_"))
+    }
+
+    /// What [`Expr::Norm`] stands for.
+    pub fn divisor(self) -> Expr {
+        match self {
+            Self::Kernel => Expr::Number(1.0),
+            Self::Wave => Expr::Counter("SQ_WAVES".into()),
+            Self::Cycle => cycles(),
+            Self::Second => ratio(Expr::Launch(LaunchField::DurationNs), Expr::Number(1e9)),
+        }
+    }
+}
+
+/// Every XCD counts its own active cycles, and the counter is their sum.
+pub(super) fn cycles() -> Expr {
+    ratio(
+        Expr::Counter("GRBM_GUI_ACTIVE".into()),
+        Expr::Fact("num_xcd".into()),
+    )
+}
+
+pub(super) fn ratio(dividend: Expr, divisor: Expr) -> Expr {
+    Expr::Binary(Binary::Divide, Arc::new(dividend), Arc::new(divisor))
+}

@@ -1,0 +1,212 @@
+//! Tallying the batches of one chunk.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::Scan;
+use crate::analysis::GroupBy;
+use crate::analysis::program::{BLOCK_ROWS, Program, Registers};
+use crate::analysis::spread::{Spread, Total};
+use crate::analysis::tally::{Cell, CellKey, Dispatch, GroupKey, GroupTally, Kernel, Place, Tally};
+use crate::dispatch::{Batch, Site};
+
+/// One thread's share of a scan.
+pub(super) struct Worker<'a> {
+    scan: &'a Scan<'a>,
+    registers: Registers,
+    /// The verdicts of the kernel filter, whose regular expressions are slow on long names.
+    chosen: HashMap<Kernel, bool>,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(scan: &'a Scan<'a>) -> Self {
+        Self {
+            scan,
+            registers: Registers::default(),
+            chosen: HashMap::default(),
+        }
+    }
+
+    pub fn tally(&mut self, batches: &[Batch]) -> Tally {
+        let mut tally = Tally::default();
+        for batch in batches {
+            let rows = self.time_and_choose(batch, &mut tally);
+            if !rows.is_empty() {
+                self.list(batch, &rows, &mut tally);
+                self.evaluate(batch, &rows, &mut tally);
+            }
+        }
+        tally
+    }
+
+    /// Times each kernel, and gives the rows that pass all filters, those of one site together.
+    fn time_and_choose(&mut self, batch: &Batch, tally: &mut Tally) -> Vec<u32> {
+        let Scan {
+            workload, query, ..
+        } = self.scan;
+        let mut rows_by_site = vec![Vec::new(); batch.sites.len()];
+        for row in (0..batch.len()).filter(|&row| query.filter.admits_row(batch, row)) {
+            rows_by_site[batch.site[row] as usize].push(row as u32);
+        }
+        let mut chosen = Vec::with_capacity(batch.len());
+        for (site, rows) in batch.sites.iter().zip(rows_by_site) {
+            let agent = &workload.recording().agents[site.agent];
+            if rows.is_empty()
+                || !workload.covers(site.agent)
+                || !query.filter.admits_place(site, agent)
+            {
+                continue;
+            }
+            let durations: Vec<f64> = rows
+                .iter()
+                .map(|&row| batch.duration_ns[row as usize])
+                .collect();
+            tally
+                .kernels
+                .entry(Kernel::of(site))
+                .or_default()
+                .extend(&durations);
+            if self.chooses(Kernel::of(site)) {
+                chosen.extend(rows);
+            }
+        }
+        chosen
+    }
+
+    fn chooses(&mut self, kernel: Kernel) -> bool {
+        let Scan { query, ranking, .. } = self.scan;
+        let admits = |kernel: &Kernel| {
+            query
+                .filter
+                .admits_kernel(&kernel.name, |rank| ranking.get(rank) == Some(kernel))
+        };
+        *self.chosen.entry(kernel).or_insert_with_key(admits)
+    }
+
+    fn list(&self, batch: &Batch, rows: &[u32], tally: &mut Tally) {
+        let count = self.scan.query.listed_dispatches;
+        let mut rows = rows.to_vec();
+        if count < rows.len() {
+            rows.select_nth_unstable_by_key(count, |&row| {
+                let site = site_of(batch, row);
+                (site.rank, site.process, batch.dispatch_id[row as usize])
+            });
+            rows.truncate(count);
+        }
+        tally
+            .dispatches
+            .extend(rows.into_iter().map(|row| Dispatch {
+                id: batch.dispatch_id[row as usize],
+                site: site_of(batch, row).clone(),
+                duration_ns: batch.duration_ns[row as usize],
+            }));
+    }
+
+    fn evaluate(&mut self, batch: &Batch, rows: &[u32], tally: &mut Tally) {
+        let Scan {
+            formulas, query, ..
+        } = self.scan;
+        let program = self.scan.program(&batch.layout);
+        let site_values: Vec<f64> = (batch.sites.iter())
+            .flat_map(|site| {
+                program
+                    .site_inputs
+                    .iter()
+                    .map(|input| formulas.site_value(input, site))
+            })
+            .collect();
+        let go_together = |&a: &u32, &b: &u32| {
+            query.by != GroupBy::Dispatch && batch.site[a as usize] == batch.site[b as usize]
+        };
+        for block in rows.chunks(BLOCK_ROWS) {
+            program.run(batch, block, &site_values, &mut self.registers);
+            let mut start = 0;
+            for rows in block.chunk_by(go_together) {
+                let group = tally
+                    .groups
+                    .entry(self.group_of(batch, rows[0]))
+                    .or_default();
+                self.add(&program, batch, rows, start, group);
+                start += rows.len();
+            }
+        }
+    }
+
+    /// Adds launches of one site, whose results stand in the registers from position `start` on.
+    fn add(
+        &self,
+        program: &Arc<Program>,
+        batch: &Batch,
+        rows: &[u32],
+        start: usize,
+        group: &mut GroupTally,
+    ) {
+        let values =
+            |register, lane| &self.registers.lane(register, lane)[start..start + rows.len()];
+        let site = site_of(batch, rows[0]);
+        let durations = values(Program::register_of(&program.columns.all[0]), 0);
+        group.durations.extend(durations);
+        let timeline = group.timelines.entry(Place::of(site)).or_default();
+        for (&row, &duration_ns) in rows.iter().zip(durations) {
+            timeline.add(batch.start_ns[row as usize], duration_ns);
+        }
+
+        let cell = group
+            .cells
+            .entry(CellKey::of(site))
+            .or_insert_with(|| Cell::new(site));
+        cell.launches += rows.len() as u64;
+        cell.time.extend(durations);
+        let sums = cell.sums(program);
+        for column in &program.columns.all {
+            for (lane, sum) in sums[column.slot..][..column.lanes].iter_mut().enumerate() {
+                sum.add(Total::of(values(Program::register_of(column), lane)));
+            }
+        }
+
+        for &(formula, register) in &program.outputs {
+            let series = group.series.entry(formula).or_default();
+            let exact_quantiles = self.scan.formulas.all[formula].exact_quantiles;
+            series.resize_with(series.len().max(register.lanes), || {
+                Spread::new(exact_quantiles)
+            });
+            for (lane, spread) in series[..register.lanes].iter_mut().enumerate() {
+                spread.extend(values(register, lane));
+            }
+        }
+    }
+
+    fn group_of(&self, batch: &Batch, row: u32) -> GroupKey {
+        let site = site_of(batch, row);
+        match self.scan.query.by {
+            GroupBy::Kernel => GroupKey::Kernel(Kernel::of(site)),
+            GroupBy::All => GroupKey::All,
+            GroupBy::Dispatch => {
+                let id = batch.dispatch_id[row as usize];
+                GroupKey::Dispatch {
+                    rank: site.rank,
+                    process: site.process,
+                    id,
+                    kernel: Kernel::of(site),
+                }
+            }
+            GroupBy::Gpu => {
+                let host = self.scan.workload.recording().agents[site.agent]
+                    .host
+                    .as_str()
+                    .into();
+                GroupKey::Gpu {
+                    host,
+                    gpu_id: site.gpu_id,
+                }
+            }
+            GroupBy::Rank => GroupKey::Rank(site.rank),
+            GroupBy::Range => GroupKey::Range(site.range.clone()),
+        }
+    }
+}
+
+fn site_of(batch: &Batch, row: u32) -> &Site {
+    &batch.sites[batch.site[row as usize] as usize]
+}

@@ -1,0 +1,151 @@
+//! An opened input, with the catalog and the GPU facts that belong to it.
+
+use std::collections::BTreeMap;
+
+use super::{AnalysisError, Filter, GroupBy, Query, analyze};
+use crate::catalog::{
+    self, Block, Catalog, Definitions, Expr, Metric, MetricId, Row, Selection, Stat, Table,
+};
+use crate::dispatch::{Agent, Recording, Source, canonical_counter};
+use crate::gpu::{self, Corrections, Gpu};
+
+pub struct Workload {
+    pub source: Box<dyn Source>,
+    /// The architecture that the analysis covers. Launches on others are left out, since their
+    /// formulas differ. `None` covers all, for timing alone.
+    pub arch: Option<String>,
+    /// The whole report for `arch`, unless we have none.
+    pub catalog: Option<Catalog>,
+    /// One for each of the recording's agents.
+    pub gpus: Vec<Gpu>,
+}
+
+impl Workload {
+    /// Where launches ran on several architectures, takes the busiest that `filter` admits.
+    pub fn new(
+        source: Box<dyn Source>,
+        definitions: &Definitions,
+        corrections: &Corrections,
+        filter: &Filter,
+    ) -> Result<Self, AnalysisError> {
+        let agents = &source.recording().agents;
+        let gpus = agents
+            .iter()
+            .map(|agent| gpu::resolve(agent, corrections))
+            .collect();
+        let mut workload = Self {
+            source,
+            arch: None,
+            catalog: None,
+            gpus,
+        };
+        workload.arch = workload.busiest_arch(filter)?;
+        if let Some(arch) = &workload.arch {
+            match catalog::architecture(arch) {
+                Ok(known) => workload.catalog = Some(definitions.catalog(known)?),
+                Err(error) => workload
+                    .recording()
+                    .warnings
+                    .add(format!("only timing can be shown: {error}")),
+            }
+        }
+        Ok(workload)
+    }
+
+    pub fn recording(&self) -> &Recording {
+        self.source.recording()
+    }
+
+    /// Whether any of it came from the simulated GPU.
+    pub fn is_simulated(&self) -> bool {
+        self.recording().agents.iter().any(Agent::is_simulated)
+    }
+
+    /// The selected blocks, with only their selected metrics.
+    pub fn blocks(&self, selection: &Selection) -> Vec<Block> {
+        self.catalog
+            .as_ref()
+            .map_or_else(Vec::new, |catalog| catalog.select(selection).blocks)
+    }
+
+    /// Whether the launches on this agent belong to the analysis.
+    pub fn covers(&self, agent: usize) -> bool {
+        self.arch
+            .as_ref()
+            .is_none_or(|arch| *arch == self.gpus[agent].arch)
+    }
+
+    fn busiest_arch(&self, filter: &Filter) -> Result<Option<String>, AnalysisError> {
+        if self
+            .gpus
+            .windows(2)
+            .all(|pair| pair[0].arch == pair[1].arch)
+        {
+            return Ok(self.gpus.first().map(|gpu| gpu.arch.clone()));
+        }
+        let query = Query {
+            by: GroupBy::All,
+            filter: filter.clone(),
+            ..Query::default()
+        };
+        let mut time_ns = BTreeMap::<&str, f64>::new();
+        for launches in analyze(self, &query)?
+            .groups
+            .iter()
+            .flat_map(|group| group.launches())
+        {
+            *time_ns
+                .entry(&self.gpus[launches.site.agent].arch)
+                .or_default() += launches.time.sum();
+        }
+        let busiest = time_ns
+            .iter()
+            .max_by(|a, b| a.1.total_cmp(b.1))
+            .map(|(arch, _)| *arch);
+        if let Some(arch) = busiest.filter(|_| time_ns.len() > 1) {
+            let all = time_ns.keys().copied().collect::<Vec<_>>().join(" and ");
+            self.recording().warnings.add(format!(
+                "kernels ran on {all}, and this report covers only {arch}; choose other GPUs with --gpu-id or --nodes"
+            ));
+        }
+        Ok(busiest.map(str::to_owned))
+    }
+}
+
+/// The id under which raw counters are reported, clear of the catalog's blocks.
+pub const RAW_COUNTER_BLOCK: u32 = 90;
+
+/// A block that shows counters as they were measured.
+pub fn raw_counter_block(counters: &[String]) -> Block {
+    let metric = |(row, name): (u32, &String)| Metric {
+        id: MetricId {
+            block: RAW_COUNTER_BLOCK,
+            table: 1,
+            row: Row::Number(row),
+        },
+        key: format!("counter.{name}"),
+        title: name.clone(),
+        unit: "events per <norm>".into(),
+        description: format!("The hardware counter {name}, summed over its instances."),
+        caveat: None,
+        advice: None,
+        formula: super::query::ratio(Expr::Counter(canonical_counter(name).into()), Expr::Norm),
+        peak: None,
+        bounds: None,
+        collectable: true,
+    };
+    let title = String::from("Raw counters");
+    let stats = vec![Stat::Avg, Stat::Min, Stat::Max];
+    let table = Table {
+        id: 1,
+        title: title.clone(),
+        stats,
+        metrics: (0..).zip(counters).map(metric).collect(),
+    };
+    Block {
+        id: RAW_COUNTER_BLOCK,
+        title,
+        aliases: Vec::new(),
+        tables: vec![table],
+    }
+}

@@ -1,0 +1,342 @@
+//! `rocpmc analyze`.
+
+mod look;
+mod peer_flags;
+mod roofline;
+mod sides;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+
+use self::look::LookArgs;
+use self::peer_flags::PeerFlags;
+use self::roofline::RooflineArgs;
+use self::sides::Occurrences;
+use super::blocks::{BlockArgs, ListArgs, check_selection};
+use super::destination::{Destination, ReportFormat};
+use super::progress::with_progress;
+use super::view::{ComputeArgs, FilterArgs, nothing_matched};
+use super::{Exit, compare};
+use crate::analysis::{Filter, GroupBy, Query, Rules, Scope, Workload, analyze, raw_counter_block};
+use crate::catalog::{Definitions, Selection};
+use crate::log;
+use crate::output::Table;
+use crate::report::{self, Report, SIMULATED_NOTICE};
+
+/// Report which kernel is slow, and why
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    // First, since clap takes the values out as it fills the fields below.
+    #[command(flatten)]
+    occurrences: Occurrences,
+    /// A workload, or a folder or file of rocprof-compute or rocprofv3
+    #[arg(value_name = "DIR", required_unless_present_any = ["paths", "list_metrics", "list_sets", "specs", "dependency"])]
+    folders: Vec<PathBuf>,
+    /// The same as DIR. Given twice, it compares the two as `diff` does
+    #[arg(short, long = "path", value_name = "DIR", num_args = 1..)]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    blocks: BlockArgs,
+    /// Show these hardware counters as they were measured
+    #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',')]
+    counters: Vec<String>,
+    /// What makes a group of launches
+    #[arg(long, value_enum, default_value_t)]
+    by: GroupBy,
+    /// Only the first screen: what bounds each kernel, and the top findings
+    #[arg(long, group = "part")]
+    summary: bool,
+    /// Only the list of all kernels
+    #[arg(long, group = "part")]
+    list_stats: bool,
+    /// Only the GPU's facts; without DIR, those of this machine
+    #[arg(short, long, group = "part")]
+    specs: bool,
+    /// Only the names of the hosts
+    #[arg(long, group = "part")]
+    list_nodes: bool,
+    #[command(flatten)]
+    lists: ListArgs,
+    #[command(flatten)]
+    filter: FilterArgs,
+    #[command(flatten)]
+    compute: ComputeArgs,
+    #[command(flatten)]
+    roofline: RooflineArgs,
+    #[command(flatten)]
+    destination: Destination,
+    /// Also write each table as a CSV file into this folder
+    #[arg(long, value_name = "DIR", conflicts_with = "part")]
+    save_dfs: Option<PathBuf>,
+    #[command(flatten)]
+    look: LookArgs,
+    #[command(flatten)]
+    peer: PeerFlags,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  rocpmc analyze workloads/gemm                      The verdicts, then the heaviest kernels' tables
+  rocpmc analyze workloads/gemm -k transpose -b lds  One block of one kernel
+  rocpmc analyze workloads/gemm -o gemm.html         A page to explore or to mail
+  rocpmc analyze workloads/gemm --format csv         Every value of every kernel, unrounded";
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    if let Some(exit) = args.peer.answer()? {
+        return Ok(exit);
+    }
+    if let Some(listed) = args
+        .lists
+        .run(&args.blocks, args.destination.table_format())
+    {
+        return listed;
+    }
+    let paths: Vec<&PathBuf> = args.folders.iter().chain(&args.paths).collect();
+    match paths[..] {
+        [] => super::profile::print_specs(args.destination.table_format()),
+        [path] => args.report_on(path),
+        [base, new] => args.compare([base, new]),
+        _ => bail!(
+            "{} workloads were given; analyze takes one, or two to compare",
+            paths.len()
+        ),
+    }
+}
+
+impl Args {
+    fn compare(&self, paths: [&Path; 2]) -> anyhow::Result<Exit> {
+        if self.list_stats
+            || self.specs
+            || self.list_nodes
+            || self.save_dfs.is_some()
+            || !self.counters.is_empty()
+            || self.roofline.is_given()
+        {
+            bail!(
+                "two workloads are compared as `rocpmc diff` does; the lists, --save-dfs, --counters and the roofline's flags take one"
+            );
+        }
+        let (filters, pairs_in_order) = self.occurrences.filters(&self.filter.filter());
+        compare::run(&compare::Request {
+            paths,
+            filters,
+            pairs_in_order,
+            by: self.by,
+            blocks: &self.blocks,
+            compute: &self.compute,
+            gates: &[],
+            listed_kernels: self.look.list_rows(),
+            destination: &self.destination,
+        })
+    }
+
+    fn report_on(&self, path: &Path) -> anyhow::Result<Exit> {
+        let (definitions, given) = self.blocks.resolve()?;
+        let filter = self.filter.filter();
+        let workload = self.compute.open(path, &definitions, &filter)?;
+        if self.list_nodes {
+            return self.list_hosts(&workload);
+        }
+        if let Some(catalog) = &workload.catalog {
+            check_selection(&given, catalog)?;
+        }
+        let selection = self.selection(given, &workload, &definitions)?;
+        let mut query = self.query(&workload, &selection, filter)?;
+        let roofline = self.roofline.prepare(&workload, &mut query)?;
+        let scope = if self.is_narrowed() {
+            Scope::Selection
+        } else {
+            Scope::Everything
+        };
+        let rules = self
+            .wants_diagnoses()
+            .then(|| Rules::prepare(&workload, &mut query, scope));
+
+        let analysis = with_progress(|progress| {
+            analyze(
+                &workload,
+                &Query {
+                    progress: Some(progress),
+                    ..query.clone()
+                },
+            )
+        })?;
+        let diagnoses = rules.map_or_else(Vec::new, |rules| rules.diagnose(&workload, &analysis));
+        workload
+            .recording()
+            .warnings
+            .to_vec()
+            .iter()
+            .for_each(log::warn);
+        if analysis.groups.is_empty() {
+            return nothing_matched(&workload, &query.filter);
+        }
+        if !query.filter.is_open() {
+            log::info(format_args!(
+                "the filters match {}",
+                report::extent(&analysis)
+            ));
+        }
+        let shows_block =
+            |id| !self.is_narrowed() || query.blocks.iter().any(|block| block.id == id);
+        let options = report::Options {
+            shows_dispatches: shows_block(0),
+            shows_system: shows_block(1),
+            has_all_findings: scope == Scope::Everything,
+            names_points: self.roofline.names_points(),
+            ..self.look.options(!query.filter.kernels.is_empty())
+        };
+        let roofline = roofline.as_ref();
+        self.write(&Report {
+            workload: &workload,
+            analysis: &analysis,
+            diagnoses: &diagnoses,
+            roofline,
+            selection: &selection,
+            options: &options,
+        })?;
+        Ok(Exit::Fine)
+    }
+
+    /// Whether this command line, rather than the profile, chose what to show.
+    fn is_narrowed(&self) -> bool {
+        self.blocks.is_given() || self.roofline.is_only() || !self.counters.is_empty()
+    }
+
+    fn wants_diagnoses(&self) -> bool {
+        self.summary
+            || !(self.list_stats || self.specs || self.destination.format() == ReportFormat::Csv)
+    }
+
+    fn selection(
+        &self,
+        given: Selection,
+        workload: &Workload,
+        definitions: &Definitions,
+    ) -> anyhow::Result<Selection> {
+        let recording = workload.recording();
+        let only = |word: &str| Selection::parse(&[word], definitions);
+        Ok(match (self.blocks.is_given(), self.roofline.is_only()) {
+            (true, true) => given.union(&only("4")?),
+            (true, false) => given,
+            (false, true) => only("4")?,
+            _ if !self.counters.is_empty() || recording.counters.is_empty() => only("0")?,
+            _ => Selection::parse(&recording.selection, definitions).unwrap_or_else(|error| {
+                log::warn(format_args!("showing every block, since the profile's own selection is not understood here: {error}"));
+                Selection::default()
+            }),
+        })
+    }
+
+    fn query(
+        &self,
+        workload: &Workload,
+        selection: &Selection,
+        filter: Filter,
+    ) -> anyhow::Result<Query<'static>> {
+        let mut blocks = workload.blocks(selection);
+        let recording = workload.recording();
+        if let Some(absent) = self.counters.iter().find(|name| {
+            !recording
+                .counters
+                .contains(&*crate::dispatch::canonical_counter(name))
+        }) {
+            bail!(
+                "the workload has no counter `{absent}`; collect it with `rocpmc profile --counters {absent}`"
+            );
+        }
+        let raw_counters = if self.is_narrowed() {
+            &self.counters
+        } else {
+            &recording.raw_counters
+        };
+        if !raw_counters.is_empty() {
+            blocks.push(raw_counter_block(raw_counters));
+        }
+        if self.list_stats || self.specs || (self.summary && !self.is_narrowed()) {
+            blocks.clear();
+        }
+        let is_for_people = matches!(
+            self.destination.format(),
+            ReportFormat::Text | ReportFormat::Html
+        ) && self.save_dfs.is_none();
+        Ok(Query {
+            blocks,
+            filter,
+            by: self.roofline.grouping().unwrap_or(self.by),
+            aggregate: self.compute.aggregate,
+            normalization: self.compute.normalization,
+            channel_averages_only: is_for_people
+                && !self.look.lists_channels()
+                && !self.is_narrowed(),
+            listed_dispatches: self.look.list_rows(),
+            ..Query::default()
+        })
+    }
+
+    fn write(&self, report: &Report<'_>) -> anyhow::Result<()> {
+        let (format, to) = (self.destination.format(), &self.destination);
+        if let Some(folder) = &self.save_dfs {
+            report::write_tables_to_folder(report, folder)
+                .with_context(|| format!("cannot write the tables to {}", folder.display()))?;
+        }
+        let write_table = |table: Table| to.write(|out| table.write(to.table_format(), out));
+        match format {
+            ReportFormat::Html if self.list_stats || self.specs => bail!(
+                "the HTML report holds those lists; ask for it without --list-stats or --specs"
+            ),
+            ReportFormat::Html => to.write(|out| report::write_html(report, out)),
+            ReportFormat::Text if self.summary => {
+                to.write_page(|page| report::write_summary(report, page))
+            }
+            ReportFormat::Text if self.list_stats => {
+                to.write_page(|page| report::write_kernel_list(report, page))
+            }
+            ReportFormat::Text if self.specs => {
+                to.write_page(|page| report::write_system(report, page))
+            }
+            ReportFormat::Text => to.write_page(|page| report::write_text(report, page)),
+            _ if self.list_stats => write_table(report::kernel_stats(report)),
+            _ if self.specs => write_table(report::system_facts(report)),
+            ReportFormat::Csv if self.summary => {
+                to.write(|out| report::write_summary_csv(report, out))
+            }
+            ReportFormat::Json if self.summary => {
+                to.write(|out| report::write_summary_json(report, out))
+            }
+            ReportFormat::Csv => to.write(|out| report::write_metrics_csv(report, out)),
+            ReportFormat::Json => to.write(|out| report::write_json(report, out)),
+        }?;
+        if report.workload.is_simulated()
+            && (self.specs || matches!(format, ReportFormat::Csv | ReportFormat::Json))
+        {
+            log::info(SIMULATED_NOTICE);
+        }
+        if !self.summary {
+            let level = if self.is_narrowed() {
+                log::warn
+            } else {
+                log::info
+            };
+            report::missing_counters_note(report).map(level);
+        }
+        Ok(())
+    }
+
+    fn list_hosts(&self, workload: &Workload) -> anyhow::Result<Exit> {
+        let hosts: BTreeSet<&str> = workload
+            .recording()
+            .agents
+            .iter()
+            .map(|agent| agent.host.as_str())
+            .collect();
+        let mut table = Table::new(["host"]);
+        hosts.into_iter().for_each(|host| table.push([host.into()]));
+        self.destination
+            .write(|out| table.write(self.destination.table_format(), out))?;
+        Ok(Exit::Fine)
+    }
+}

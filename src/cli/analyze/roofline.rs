@@ -1,0 +1,123 @@
+//! The flags of the roofline.
+
+use std::path::PathBuf;
+
+use anyhow::bail;
+
+use crate::analysis::roofline::{BLOCK, Ceilings, Choice, Roofline};
+use crate::analysis::{GroupBy, Query, Workload};
+use crate::log;
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Roofline")]
+pub struct RooflineArgs {
+    /// Only the roofline, as `-b 4`
+    #[arg(long)]
+    roof_only: bool,
+    /// Measured ceilings [default: the workload's roofline.csv, else vendor peaks]
+    #[arg(long, value_name = "FILE")]
+    roofline_csv: Option<PathBuf>,
+    /// Only these memory levels
+    #[arg(short, long = "mem-level", value_name = "LEVEL", num_args = 1.., value_delimiter = ',', ignore_case = true,
+          value_parser = ["HBM", "L2", "L1", "vL1D", "LDS", "ALL"])]
+    memory_levels: Vec<String>,
+    /// Only these data types
+    #[arg(short = 'R', long = "roofline-data-type", value_name = "TYPE", num_args = 1.., value_delimiter = ',', ignore_case = true,
+          value_parser = ["FP4", "FP6", "FP8", "FP16", "BF16", "FP32", "FP64", "I8", "I32", "I64"])]
+    data_types: Vec<String>,
+    /// A point for each kernel or for each dispatch, as `--by` does
+    #[arg(long, value_parser = ["kernels", "dispatches"], conflicts_with = "by")]
+    sort: Option<String>,
+    /// Write kernel names beside the points
+    #[arg(long)]
+    kernel_names: bool,
+}
+
+impl RooflineArgs {
+    pub fn is_only(&self) -> bool {
+        self.roof_only
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.roof_only
+            || self.kernel_names
+            || self.roofline_csv.is_some()
+            || !self.memory_levels.is_empty()
+            || !self.data_types.is_empty()
+    }
+
+    pub fn names_points(&self) -> bool {
+        self.kernel_names
+    }
+
+    pub fn grouping(&self) -> Option<GroupBy> {
+        self.sort.as_ref().map(|sort| {
+            if sort == "dispatches" {
+                GroupBy::Dispatch
+            } else {
+                GroupBy::Kernel
+            }
+        })
+    }
+
+    /// Adds the roofline to a query that has block 4.
+    pub fn prepare(
+        &self,
+        workload: &Workload,
+        query: &mut Query<'_>,
+    ) -> anyhow::Result<Option<Roofline>> {
+        let Some(catalog) = workload
+            .catalog
+            .as_ref()
+            .filter(|_| query.blocks.iter().any(|block| block.id == BLOCK))
+        else {
+            if self.is_given() {
+                log::warn(
+                    "the roofline is not among the blocks shown, so its flags have no effect; add `-b 4`",
+                );
+            }
+            return Ok(None);
+        };
+        let wants_all = self
+            .memory_levels
+            .iter()
+            .any(|level| level.eq_ignore_ascii_case("ALL"));
+        let choice = Choice {
+            levels: if wants_all {
+                Vec::new()
+            } else {
+                self.memory_levels.clone()
+            },
+            types: self.data_types.clone(),
+        };
+        let roofline = Roofline::new(catalog, &self.ceilings(workload)?, &choice);
+        if roofline.pipes.is_empty() && !self.data_types.is_empty() {
+            bail!(
+                "{} has no roofline for {}; leave out -R to see the types it has",
+                catalog.arch,
+                self.data_types.join(", ")
+            );
+        }
+        roofline.add_to(query);
+        Ok(Some(roofline))
+    }
+
+    fn ceilings(&self, workload: &Workload) -> anyhow::Result<Ceilings> {
+        let recording = workload.recording();
+        if let Some(given) = &self.roofline_csv {
+            return Ok(Ceilings::read(given, &recording.warnings)?);
+        }
+        let found = recording
+            .roofline_file
+            .as_ref()
+            .map(|file| Ceilings::read(file, &recording.warnings));
+        Ok(found
+            .unwrap_or_else(|| Ok(Ceilings::default()))
+            .unwrap_or_else(|error| {
+                recording
+                    .warnings
+                    .add(format!("the roofline uses vendor peaks: {error}"));
+                Ceilings::default()
+            }))
+    }
+}

@@ -1,0 +1,180 @@
+//! The flags that say how a workload is read, shared by `analyze` and `diff`.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use clap::ValueEnum;
+use clap::builder::PossibleValue;
+
+use super::Exit;
+use crate::analysis::{
+    Aggregate, Filter, GroupBy, KernelChoice, Normalization, Place, Query, Workload, analyze,
+};
+use crate::catalog::Definitions;
+use crate::dispatch::{NamePattern, parse_range};
+use crate::gpu::Corrections;
+use crate::output::shorten;
+use crate::report::{self, TimeUnit};
+use crate::text::printable;
+use crate::{import, log};
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Choosing launches")]
+pub struct FilterArgs {
+    /// Only these kernels: ranks in the top kernels, from 0, or regular expressions on the name
+    #[arg(short, long = "kernel", num_args = 1.., value_name = "RANK|REGEX")]
+    pub kernels: Vec<KernelChoice>,
+    /// Leave out kernels whose name matches
+    #[arg(long = "exclude-kernel", num_args = 1.., value_name = "REGEX")]
+    excluded_kernels: Vec<NamePattern>,
+    /// Only these dispatches, counting all of a process from 0; 5:9 includes both ends
+    #[arg(short, long = "dispatch", num_args = 1.., value_delimiter = ',', value_parser = parse_range, value_name = "N[:M]")]
+    pub dispatches: Vec<RangeInclusive<u64>>,
+    /// Only these launches, counting each kernel's from 1
+    #[arg(long = "launch", num_args = 1.., value_delimiter = ',', value_parser = parse_range, value_name = "N[:M]")]
+    launches: Vec<RangeInclusive<u64>>,
+    /// Only launches whose ROCTx range path matches
+    #[arg(long = "range", num_args = 1.., value_name = "REGEX")]
+    ranges: Vec<NamePattern>,
+    /// Only these GPUs
+    #[arg(long = "gpu-id", visible_alias = "device", num_args = 1.., value_delimiter = ',', value_parser = parse_range, value_name = "N[:M]")]
+    gpu_ids: Vec<RangeInclusive<u64>>,
+    /// Only these ranks of the job
+    #[arg(long, num_args = 1.., value_delimiter = ',', value_parser = parse_range, value_name = "N[:M]")]
+    ranks: Vec<RangeInclusive<u64>>,
+    /// Only these hosts
+    #[arg(long, num_args = 0.., value_delimiter = ',', value_name = "HOST")]
+    nodes: Vec<String>,
+}
+
+impl FilterArgs {
+    pub fn filter(&self) -> Filter {
+        let args = self.clone();
+        Filter {
+            kernels: args.kernels,
+            excluded_kernels: args.excluded_kernels,
+            ranges: args.ranges,
+            dispatches: args.dispatches,
+            launches: args.launches,
+            gpu_ids: args.gpu_ids,
+            ranks: args.ranks,
+            hosts: args.nodes,
+        }
+    }
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Computing")]
+pub struct ComputeArgs {
+    /// What count metrics are divided by
+    #[arg(
+        short,
+        long = "normal-unit",
+        value_enum,
+        default_value_t,
+        value_name = "UNIT"
+    )]
+    pub normalization: Normalization,
+    /// How launches make an average
+    #[arg(long, value_enum, default_value_t, value_name = "HOW")]
+    pub aggregate: Aggregate,
+    /// Override GPU facts, as in max_sclk:2100,num_xcd:8
+    #[arg(long, value_name = "FIELD:VALUE,...")]
+    specs_correction: Option<Corrections>,
+    /// How launches are matched between another tool's files of single passes
+    #[arg(long, value_parser = ["kernel", "grid"])]
+    join_type: Option<String>,
+}
+
+impl ComputeArgs {
+    pub fn open(
+        &self,
+        path: &Path,
+        definitions: &Definitions,
+        filter: &Filter,
+    ) -> anyhow::Result<Workload> {
+        let join = self.join_type.as_ref().map(|by| {
+            if by == "kernel" {
+                import::Join::Kernel
+            } else {
+                import::Join::Grid
+            }
+        });
+        let source = import::open_with(path, &import::Options { join })?;
+        Ok(Workload::new(
+            source,
+            definitions,
+            &self.specs_correction.clone().unwrap_or_default(),
+            filter,
+        )?)
+    }
+}
+
+/// Lets clap read a library enum that has a `name` method.
+macro_rules! named_values {
+    ($type:ty: $($variant:ident $(= $help:literal)?),+) => {
+        impl ValueEnum for $type {
+            fn value_variants<'a>() -> &'a [Self] {
+                &[$(Self::$variant),+]
+            }
+
+            fn to_possible_value(&self) -> Option<PossibleValue> {
+                Some(match self {
+                    $(Self::$variant => PossibleValue::new(self.name())$(.help($help))?),+
+                })
+            }
+        }
+    };
+}
+
+named_values!(Normalization: Kernel, Wave, Cycle, Second);
+named_values!(GroupBy: Kernel, All, Dispatch, Gpu, Rank, Range);
+named_values!(TimeUnit: Seconds, Milliseconds, Microseconds, Nanoseconds);
+named_values!(Aggregate:
+    Weighted = "The formula on the mean inputs, so long launches weigh more",
+    Mean = "The mean of each launch's value, as in rocprof-compute 3.3"
+);
+
+/// Says that a workload is empty, or that the filters left nothing of it and what did run.
+pub fn nothing_matched(workload: &Workload, filter: &Filter) -> anyhow::Result<Exit> {
+    const LISTED_KERNELS: usize = 10;
+    let path = workload.recording().path.display();
+    let all = analyze(
+        workload,
+        &Query {
+            by: GroupBy::All,
+            ..Query::default()
+        },
+    )?;
+    if filter.is_open() || all.groups.is_empty() {
+        log::error(format_args!(
+            "{path} holds no kernel launch. If the application ran on a GPU, `rocpmc doctor` may tell why"
+        ));
+        return Ok(Exit::NoVerdict);
+    }
+    let kernels = all.chosen_kernels().take(LISTED_KERNELS);
+    let lines: String = kernels
+        .map(|(rank, kernel)| format!("\n  {rank}  {}", shorten(&printable(&kernel.label), 90)))
+        .collect();
+    let places = all.groups.iter().flat_map(|group| group.timelines.keys());
+    let listed = |number: fn(&Place) -> u32| {
+        let numbers: BTreeSet<u32> = places.clone().map(number).collect();
+        shorten(
+            &numbers
+                .iter()
+                .map(u32::to_string)
+                .collect::<Vec<_>>()
+                .join(" "),
+            30,
+        )
+        .into_owned()
+    };
+    log::error(format_args!(
+        "the filters match no launch. {path} has {} (GPU ids: {}; ranks: {}); the heaviest are:{lines}",
+        report::extent(&all),
+        listed(|place| place.gpu_id),
+        listed(|place| place.rank),
+    ));
+    Ok(Exit::NoVerdict)
+}

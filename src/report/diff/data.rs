@@ -1,0 +1,156 @@
+//! A comparison for programs.
+
+use std::io::{self, Write};
+
+use serde_json::json;
+
+use super::{DiffReport, time_word};
+use crate::analysis::diff::{Change, Pair};
+use crate::analysis::{Group, Value};
+use crate::catalog::Metric;
+use crate::output::{self, Cell, CsvRows, Object};
+
+const COLUMNS: [&str; 12] = [
+    "metric_id",
+    "key",
+    "metric",
+    "unit",
+    "base",
+    "new",
+    "change",
+    "change_pct",
+    "noise_pct",
+    "verdict",
+    "base_flags",
+    "new_flags",
+];
+
+impl DiffReport<'_> {
+    /// `metric` is `None` for the time.
+    fn cells(&self, metric: Option<&Metric>, change: &Change) -> [Cell; 12] {
+        [
+            metric.map(|metric| metric.id.to_string()).into(),
+            metric.map_or("time", |metric| &metric.key).into(),
+            metric
+                .map_or("Time per launch", |metric| &metric.title)
+                .into(),
+            metric
+                .map_or("ns".into(), |metric| self.unit(metric))
+                .into(),
+            change.base.value.get().into(),
+            change.new.value.get().into(),
+            change.difference().into(),
+            change.pct().into(),
+            change.noise_pct().into(),
+            change.verdict.name().into(),
+            Value::flag_text(&change.base.value).into(),
+            Value::flag_text(&change.new.value).into(),
+        ]
+    }
+
+    pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+        let source = self.is_simulated().then_some("simulated");
+        let columns: Vec<&str> = ["base_kernel", "new_kernel"]
+            .into_iter()
+            .chain(COLUMNS)
+            .chain(source.map(|_| "source"))
+            .collect();
+        let mut csv = CsvRows::new(&columns, out)?;
+        let mut write = |groups: [Option<&Group>; 2], cells: [Cell; 12]| {
+            let names = groups.map(|group| Cell::from(group.map(|group| group.label.as_str())));
+            csv.write(
+                &names
+                    .into_iter()
+                    .chain(cells)
+                    .chain(source.map(Cell::from))
+                    .collect::<Vec<_>>(),
+            )
+        };
+        for pair in &self.comparison.pairs {
+            write(pair.groups.map(Some), self.cells(None, &pair.time))?;
+            pair.metrics.iter().try_for_each(|(metric, change)| {
+                write(pair.groups.map(Some), self.cells(Some(metric), change))
+            })?;
+        }
+        let gone = self
+            .comparison
+            .gone
+            .iter()
+            .map(|&group| ([Some(group), None], "gone"));
+        for (groups, verdict) in gone.chain(
+            self.comparison
+                .added
+                .iter()
+                .map(|&group| ([None, Some(group)], "new")),
+        ) {
+            let [base, new] =
+                groups.map(|group| Cell::from(group.and_then(|group| group.time.mean())));
+            let mut cells = [const { Cell::Empty }; 12];
+            cells[1..6].clone_from_slice(&[
+                "time".into(),
+                "Time per launch".into(),
+                "ns".into(),
+                base,
+                new,
+            ]);
+            cells[9] = verdict.into();
+            write(groups, cells)?;
+        }
+        csv.finish()
+    }
+
+    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        let comparison = self.comparison;
+        let [base, new] = self.sides().map(|(_, side)| {
+            let recording = side.workload.recording();
+            json!({
+                "path": recording.path.to_string_lossy(),
+                "arch": side.workload.arch,
+                "simulated": side.workload.is_simulated(),
+                "warnings": recording.warnings.to_vec(),
+            })
+        });
+        let unpaired = |groups: &[&Group]| -> Vec<_> {
+            groups.iter().map(|group| json!({"kernel": group.label, "launches": group.launch_count, "sum_ns": group.time.sum()})).collect()
+        };
+        let gates = self.gates.iter().map(|outcome| {
+            json!({
+                "condition": outcome.gate.to_string(),
+                "verdict": outcome.judgement.name(),
+                "failed": outcome.failures.iter().map(|(pair, _)| pair.label()).collect::<Vec<_>>(),
+                "undecided": outcome.undecided.iter().map(|(pair, _)| pair.label()).collect::<Vec<_>>(),
+                "decided_by_threshold_alone": outcome.without_noise,
+            })
+        });
+        let document = json!({
+            "base": base,
+            "new": new,
+            "changed": !comparison.is_unchanged(),
+            "gates": gates.collect::<Vec<_>>(),
+            "gone": unpaired(&comparison.gone),
+            "added": unpaired(&comparison.added),
+            "kernels": comparison.pairs.iter().map(|pair| self.pair_entry(pair)).collect::<Vec<_>>(),
+        });
+        output::write_json(&document, out)
+    }
+
+    fn pair_entry(&self, pair: &Pair<'_>) -> serde_json::Value {
+        let entry = |metric, change| json!(Object(&COLUMNS, &self.cells(metric, change)));
+        let [base, new] = [0, 1].map(|side| {
+            json!({
+                "kernel": pair.groups[side].label,
+                "launches": pair.groups[side].launch_count,
+                "bound": pair.diagnoses[side].bound.name(),
+                "findings": pair.diagnoses[side].findings.iter().map(|finding| finding.key).collect::<Vec<_>>(),
+            })
+        });
+        json!({
+            "base": base,
+            "new": new,
+            "verdict": time_word(&pair.time),
+            "time": entry(None, &pair.time),
+            "explained_by": pair.explanations.iter().map(|&position| &pair.metrics[position].0.key).collect::<Vec<_>>(),
+            "metrics": pair.metrics.iter().map(|(metric, change)| entry(Some(*metric), change)).collect::<Vec<_>>(),
+        })
+    }
+}

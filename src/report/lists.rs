@@ -1,0 +1,191 @@
+//! Blocks 0 and 1: the top kernels, the first dispatches and the GPUs.
+
+use std::collections::BTreeSet;
+
+use super::Report;
+use super::units::percent;
+use crate::analysis::{Flag, Flags};
+use crate::dispatch::Shape;
+use crate::output::{Cell, Table};
+
+/// What the other columns of a list leave for a kernel's name.
+const KERNEL_LIST_FIGURES: usize = 56;
+const DISPATCH_LIST_FIGURES: usize = 58;
+
+/// Every chosen kernel, unrounded, for CSV and JSON.
+pub fn kernel_stats(report: &Report<'_>) -> Table {
+    let mut table = Table::new([
+        "rank",
+        "kernel",
+        "count",
+        "sum_ns",
+        "mean_ns",
+        "median_ns",
+        "pct",
+        "code_hash",
+        "flags",
+    ]);
+    for (rank, timed) in report.analysis.chosen_kernels() {
+        table.push([
+            rank.into(),
+            timed.label.as_str().into(),
+            timed.launch_count.into(),
+            timed.time.sum().into(),
+            timed.time.mean().into(),
+            timed.time.median().into(),
+            timed.time_pct.into(),
+            (*timed.kernel.code_hash).into(),
+            Flags::default()
+                .with_if(Flag::Approximate, timed.time.is_approximate())
+                .to_string()
+                .into(),
+        ]);
+    }
+    report.marked_if_simulated(table)
+}
+
+pub(super) fn top_kernels(report: &Report<'_>, rows: usize, width: usize) -> Table {
+    let mut table = Table::new([
+        "#", "kernel", "launches", "total", "mean", "median", "time %",
+    ]);
+    for (rank, timed) in report.analysis.chosen_kernels().take(rows) {
+        let median = match report.duration(timed.time.median()) {
+            Cell::Figure(median) if timed.time.is_approximate() => {
+                Cell::Figure(format!("~{median}"))
+            }
+            exact => exact,
+        };
+        table.push([
+            rank.into(),
+            report
+                .name(&timed.label, width - KERNEL_LIST_FIGURES)
+                .into(),
+            timed.launch_count.into(),
+            report.duration(Some(timed.time.sum())),
+            report.duration(timed.time.mean()),
+            median,
+            percent(timed.time_pct),
+        ]);
+    }
+    table
+}
+
+pub(super) fn first_dispatches(report: &Report<'_>, width: usize) -> Table {
+    let dispatches = &report.analysis.dispatches;
+    let has_ranks = dispatches.iter().any(|dispatch| dispatch.site.rank > 0);
+    let mut table = Table::new([
+        "dispatch",
+        "rank",
+        "kernel",
+        "gpu",
+        "grid",
+        "workgroup",
+        "duration",
+        "range",
+    ]);
+    for dispatch in dispatches {
+        let site = &dispatch.site;
+        let [grid, workgroup] = extents(&site.shape);
+        table.push([
+            dispatch.id.into(),
+            has_ranks.then_some(site.rank).into(),
+            report
+                .name(&site.kernel, width - DISPATCH_LIST_FIGURES)
+                .into(),
+            site.gpu_id.into(),
+            Cell::Figure(grid),
+            Cell::Figure(workgroup),
+            report.duration(Some(dispatch.duration_ns)),
+            (!site.range.is_empty()).then_some(&*site.range).into(),
+        ]);
+    }
+    table.drop_empty_columns();
+    table
+}
+
+/// The listed dispatches, unrounded, for CSV and JSON.
+pub(super) fn dispatch_stats(report: &Report<'_>) -> Table {
+    let mut table = Table::new([
+        "dispatch_id",
+        "rank",
+        "kernel",
+        "gpu_id",
+        "grid",
+        "workgroup",
+        "duration_ns",
+        "range",
+    ]);
+    for dispatch in &report.analysis.dispatches {
+        let site = &dispatch.site;
+        let [grid, workgroup] = extents(&site.shape);
+        table.push([
+            dispatch.id.into(),
+            site.rank.into(),
+            (*site.kernel).into(),
+            site.gpu_id.into(),
+            grid.into(),
+            workgroup.into(),
+            dispatch.duration_ns.into(),
+            (*site.range).into(),
+        ]);
+    }
+    report.marked_if_simulated(table)
+}
+
+/// The grid and the workgroup, as in `1024x512`.
+pub(super) fn extents(shape: &Shape) -> [String; 2] {
+    [shape.grid, shape.workgroup.map(u64::from)].map(|sizes| {
+        let dimensions = sizes.iter().rposition(|&size| size > 1).unwrap_or(0) + 1;
+        sizes[..dimensions]
+            .iter()
+            .map(u64::to_string)
+            .collect::<Vec<_>>()
+            .join("x")
+    })
+}
+
+/// A row for each fact of each GPU that ran a chosen launch.
+pub fn system_facts(report: &Report<'_>) -> Table {
+    let mut table = Table::new(["host", "gpu_id", "field", "value", "flags"]);
+    for agent in report.agents() {
+        let recorded = &report.workload.recording().agents[agent];
+        for row in report.workload.gpus[agent].system_info() {
+            let flags = Flags::default()
+                .with_if(Flag::Assumed, row.assumed)
+                .to_string();
+            let field = row.field.to_string();
+            table.push([
+                recorded.host.as_str().into(),
+                recorded.gpu_id.into(),
+                field.into(),
+                row.value.into(),
+                flags.into(),
+            ]);
+        }
+    }
+    table
+}
+
+impl Report<'_> {
+    /// The agents that ran a chosen launch.
+    pub(super) fn agents(&self) -> BTreeSet<usize> {
+        let places = self
+            .analysis
+            .groups
+            .iter()
+            .flat_map(|group| group.timelines.keys());
+        places.map(|place| place.agent).collect()
+    }
+
+    /// Rows travel on without their report, so each says where it came from.
+    pub(super) fn marked_if_simulated(&self, mut table: Table) -> Table {
+        if self.workload.is_simulated() {
+            table.columns.push("source".into());
+            table
+                .rows
+                .iter_mut()
+                .for_each(|row| row.push("simulated".into()));
+        }
+        table
+    }
+}

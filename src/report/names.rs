@@ -1,0 +1,74 @@
+//! Kernel names, shortened for display only.
+
+use super::Report;
+use crate::output::{display_width, shorten};
+use crate::text::printable;
+
+impl Report<'_> {
+    pub(super) fn name(&self, label: &str, width: usize) -> String {
+        match self.options.name_depth {
+            Some(depth) => fitted(&without_nesting(label, depth), width),
+            None => fitted(label, width),
+        }
+    }
+}
+
+/// The most of a name that fits. Template and function arguments go first, innermost first.
+pub(super) fn fitted(name: &str, width: usize) -> String {
+    let name = printable(name);
+    if display_width(&name) <= width {
+        return name.into_owned();
+    }
+    let name = name
+        .strip_prefix("void ")
+        .unwrap_or(&name)
+        .replace("(anonymous namespace)::", "");
+    let mut forms = (1..=4).rev().map(|depth| without_nesting(&name, depth));
+    forms
+        .find(|form| display_width(form) <= width)
+        .unwrap_or_else(|| {
+            let bare = without_nesting(&name, 1).replace("(…)", "");
+            // A namespace says less than the name in it.
+            let mut tails = [0]
+                .into_iter()
+                .chain(bare.match_indices("::").map(|(at, _)| at + 2))
+                .map(|at| &bare[at..]);
+            let tail = tails
+                .find(|tail| display_width(tail) <= width)
+                .or_else(|| bare.rsplit("::").next());
+            shorten(tail.unwrap_or(&bare), width).into_owned()
+        })
+}
+
+/// Empties the brackets that are nested `depth` deep, counting from 1.
+fn without_nesting(name: &str, depth: usize) -> String {
+    let mut kept = String::new();
+    let mut level = 0_usize;
+    for c in name.chars() {
+        level = level.saturating_sub(usize::from(matches!(c, '>' | ')')));
+        if level < depth {
+            kept.push(c);
+        } else if !kept.ends_with('…') {
+            kept.push('…');
+        }
+        level += usize::from(matches!(c, '<' | '('));
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arguments_go_before_the_name() {
+        let name = "void at::native::fill<4, Functor<float>>(int, Array<char*, 1>)";
+        assert_eq!(fitted(name, 100), name);
+        assert_eq!(
+            fitted(name, 50),
+            "at::native::fill<4, Functor<…>>(int, Array<…>)"
+        );
+        assert_eq!(fitted(name, 30), "at::native::fill<…>(…)");
+        assert_eq!(fitted(name, 10), "fill<…>");
+    }
+}

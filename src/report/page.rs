@@ -1,0 +1,104 @@
+//! Text for a terminal: headings, paragraphs and tables of one width.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use crate::output::{Table, display_width, shorten, wrap};
+use crate::text::printable;
+
+pub struct Page<'a> {
+    out: &'a mut dyn Write,
+    pub width: usize,
+    has_colour: bool,
+    is_started: bool,
+}
+
+pub(super) const PLAIN: Style = Style::new();
+pub(super) const STRONG: Style = Style::new().bold();
+pub(super) const FAINT: Style = Style::new().dimmed();
+pub(super) const ALERT: Style = AnsiColor::Yellow.on_default().bold();
+const BANNER: Style = AnsiColor::Cyan.on_default().bold();
+
+impl<'a> Page<'a> {
+    pub fn new(out: &'a mut dyn Write, width: usize, has_colour: bool) -> Self {
+        Self {
+            out,
+            width,
+            has_colour,
+            is_started: false,
+        }
+    }
+
+    /// One line, with its control characters made visible.
+    pub fn line(&mut self, style: Style, text: &str) -> io::Result<()> {
+        self.is_started = true;
+        let style = if self.has_colour { style } else { PLAIN };
+        writeln!(self.out, "{style}{}{style:#}", printable(text))
+    }
+
+    /// An empty line, unless the page is still empty.
+    pub fn gap(&mut self) -> io::Result<()> {
+        if self.is_started {
+            writeln!(self.out)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn heading(&mut self, text: &str) -> io::Result<()> {
+        self.gap()?;
+        self.line(STRONG, &shorten(&printable(text), self.width))
+    }
+
+    /// A heading that starts a part of the report.
+    pub fn banner(&mut self, text: &str) -> io::Result<()> {
+        self.gap()?;
+        let text = printable(text);
+        let text = shorten(&text, self.width - 7);
+        let rule = "━".repeat(self.width - 4 - display_width(&text));
+        self.line(BANNER, &format!("━━ {text} {rule}"))
+    }
+
+    /// Wrapped prose. `lead` starts the first line, and the others are indented as far.
+    pub fn paragraph(&mut self, style: Style, lead: &str, text: &str) -> io::Result<()> {
+        let indent = " ".repeat(display_width(lead));
+        let room = self.width.saturating_sub(indent.len()).max(20);
+        let text = text
+            .split_whitespace()
+            .map(printable)
+            .collect::<Vec<_>>()
+            .join(" ");
+        for (number, line) in wrap(&text, room).iter().enumerate() {
+            self.line(
+                style,
+                &format!("{}{line}", if number == 0 { lead } else { &indent }),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn note(&mut self, text: &str) -> io::Result<()> {
+        self.paragraph(FAINT, "", text)
+    }
+
+    pub fn table(&mut self, table: Table) -> io::Result<()> {
+        self.annotated_table(table, |_, _| Ok(()))
+    }
+
+    /// Calls `after_row` with the position of each row once it is written.
+    pub fn annotated_table(
+        &mut self,
+        table: Table,
+        mut after_row: impl FnMut(&mut Self, usize) -> io::Result<()>,
+    ) -> io::Result<()> {
+        const HEADING_LINES: usize = 2;
+        for (number, line) in table.fit(self.width).text_lines().iter().enumerate() {
+            self.line(if number < HEADING_LINES { FAINT } else { PLAIN }, line)?;
+            if let Some(row) = number.checked_sub(HEADING_LINES) {
+                after_row(self, row)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,390 @@
+//! The first screen: a verdict for each heavy kernel, and what to fix first.
+
+use std::io::{self, Write};
+
+use serde_json::json;
+
+use super::Report;
+use super::gaps::profile_command;
+use super::page::{FAINT, PLAIN, Page, STRONG};
+use super::units::{compact, figure, percent};
+use crate::analysis::{
+    Bound, Diagnosis, Evidence, Finding, Flag, Flags, Group, GroupBy, Load, Missing,
+};
+use crate::output::{self, Cell, Format, Table, display_width, grouped};
+
+const DETAILED_FINDINGS: usize = 3;
+/// What the figures, the bound and the limiter take of a line.
+const FIXED_COLUMNS: usize = 52;
+
+impl Report<'_> {
+    /// The heaviest groups with their diagnoses and their positions.
+    pub(super) fn heaviest(&self, count: usize) -> Vec<(usize, &Group, &Diagnosis)> {
+        let all = self.analysis.groups.iter().zip(self.diagnoses).enumerate();
+        let mut all: Vec<_> = all
+            .map(|(index, (group, diagnosis))| (index, group, diagnosis))
+            .collect();
+        all.sort_by(|a, b| b.1.time.sum().total_cmp(&a.1.time.sum()));
+        all.truncate(count);
+        all
+    }
+
+    /// The number by which lists and plots refer to a group: a kernel's rank, or its position.
+    pub(super) fn number_of(&self, index: usize) -> usize {
+        self.analysis.groups[index]
+            .kernel_rank
+            .filter(|_| self.analysis.by == GroupBy::Kernel)
+            .unwrap_or(index)
+    }
+
+    /// The findings of all groups with their group's position, by what they can save of all GPU time.
+    pub(super) fn ranked_findings(&self) -> Vec<(usize, &Finding)> {
+        let heaviest = self.heaviest(usize::MAX).into_iter();
+        let mut all: Vec<_> = heaviest
+            .flat_map(|(index, _, diagnosis)| {
+                diagnosis
+                    .findings
+                    .iter()
+                    .map(move |finding| (index, finding))
+            })
+            .collect();
+        all.sort_by(|a, b| {
+            b.1.overall_gain_pct
+                .unwrap_or(-1.0)
+                .total_cmp(&a.1.overall_gain_pct.unwrap_or(-1.0))
+        });
+        all
+    }
+
+    /// The best finding of each group, for a list that one kernel should not fill.
+    pub(super) fn leading_findings(&self, count: usize) -> Vec<(usize, &Finding)> {
+        let mut findings = self.ranked_findings();
+        if self
+            .diagnoses
+            .iter()
+            .filter(|diagnosis| !diagnosis.findings.is_empty())
+            .count()
+            >= count
+        {
+            findings
+                .retain(|(index, finding)| finding.key == self.diagnoses[*index].findings[0].key);
+        }
+        findings.truncate(count);
+        findings
+    }
+
+    /// What would settle the verdicts that are `unknown`: a sentence, and perhaps a command.
+    pub(super) fn unknown_note(
+        &self,
+        shown: &[(usize, &Group, &Diagnosis)],
+    ) -> Option<(String, Option<String>)> {
+        let unknown = shown
+            .iter()
+            .filter(|(_, _, diagnosis)| diagnosis.bound == Bound::Unknown);
+        Some(match unknown.filter_map(|(_, _, diagnosis)| diagnosis.gap).min()? {
+            _ if self.analysis.counters_are_dead => ("unknown: the counters read zero.".to_owned(), None),
+            Missing::NotCollected | Missing::Stitched => (
+                "unknown: some counters of the verdict were not collected. -b triage would settle it:".to_owned(),
+                Some(profile_command(self.workload.recording(), &["triage".to_owned()])),
+            ),
+            Missing::NoCounter | Missing::ZeroDivisor => {
+                ("unknown: this GPU cannot count the load of every unit, and none of the others is saturated.".to_owned(), None)
+            }
+            reason => (format!("unknown: {}.", reason.meaning()), None),
+        })
+    }
+}
+
+pub(super) fn load_flags(diagnosis: &Diagnosis) -> Flags {
+    [diagnosis.compute, diagnosis.memory]
+        .iter()
+        .flatten()
+        .fold(Flags::default(), |flags, load| flags | load.flags)
+}
+
+/// A load, marked if its inputs disagree.
+pub(super) fn load_cell(load: Option<Load>) -> Cell {
+    load.map_or(Cell::Figure("-".into()), |load| {
+        let is_doubtful = load.flags.has(Flag::Unstable) || load.flags.has(Flag::Clamped);
+        Cell::Figure(format!(
+            "{}{}",
+            if is_doubtful { "~" } else { "" },
+            grouped(load.pct, 0)
+        ))
+    })
+}
+
+pub(super) fn write(report: &Report<'_>, page: &mut Page<'_>) -> io::Result<()> {
+    let shown = report.heaviest(report.options.list_rows);
+    if shown.is_empty() {
+        return Ok(());
+    }
+    page.gap()?;
+    let finding_width = shown
+        .iter()
+        .filter_map(|(_, _, diagnosis)| top_finding(diagnosis))
+        .map(display_width)
+        .max();
+    let name_width =
+        page.width - FIXED_COLUMNS - finding_width.unwrap_or(0).max("top finding".len());
+    page.table(verdict_table(report, &shown, name_width))?;
+    let mut notes =
+        String::from("compute, memory: the busiest unit of each kind, in % of its peak.");
+    if shown.iter().any(|(_, _, diagnosis)| {
+        [Flag::Unstable, Flag::Clamped]
+            .iter()
+            .any(|&flag| load_flags(diagnosis).has(flag))
+    }) {
+        notes.push_str(" ~: from launches that disagree.");
+    }
+    let short: Vec<String> = shown
+        .iter()
+        .filter(|(_, group, _)| group.is_short)
+        .map(|(index, ..)| report.number_of(*index).to_string())
+        .collect();
+    if !short.is_empty() {
+        notes.push_str(&format!(
+            " Too short for their cycle counts, so judged by time: {}.",
+            short.join(", ")
+        ));
+    }
+    if report.diagnoses.len() > shown.len() {
+        notes.push_str(&format!(
+            " {} more; --summary --format csv lists all.",
+            report.diagnoses.len() - shown.len()
+        ));
+    }
+    if !report.options.has_all_findings {
+        notes.push_str(" Findings use only the chosen blocks.");
+    }
+    page.note(&notes)?;
+    if let Some((note, command)) = report.unknown_note(&shown) {
+        page.note(&note)?;
+        command.map_or(Ok(()), |command| page.line(FAINT, &format!("  {command}")))?;
+    }
+    for (place, (index, finding)) in report
+        .leading_findings(DETAILED_FINDINGS)
+        .into_iter()
+        .enumerate()
+    {
+        let name = report.name(&report.analysis.groups[index].label, 30);
+        page.gap()?;
+        page.paragraph(
+            STRONG,
+            &format!("{}. ", place + 1),
+            &format!("{name} (#{}): {}", report.number_of(index), finding.title),
+        )?;
+        write_finding(finding, page)?;
+    }
+    Ok(())
+}
+
+fn top_finding(diagnosis: &Diagnosis) -> Option<&'static str> {
+    diagnosis.findings.first().map(|finding| finding.key)
+}
+
+pub(super) fn verdict_table(
+    report: &Report<'_>,
+    shown: &[(usize, &Group, &Diagnosis)],
+    name_width: usize,
+) -> Table {
+    let mut table = Table::new([
+        "#",
+        report.analysis.by.name(),
+        "time %",
+        "compute",
+        "memory",
+        "bound",
+        "limiter",
+        "top finding",
+    ]);
+    for &(index, group, diagnosis) in shown {
+        table.push([
+            report.number_of(index).into(),
+            report.name(&group.label, name_width.max(16)).into(),
+            percent(group.time_pct),
+            load_cell(diagnosis.compute),
+            load_cell(diagnosis.memory),
+            diagnosis.bound.name().into(),
+            diagnosis.limiter.unwrap_or("-").into(),
+            top_finding(diagnosis).unwrap_or("-").into(),
+        ]);
+    }
+    table
+}
+
+/// The loads and all findings of one group, above its tables.
+pub(super) fn write_for_group(
+    report: &Report<'_>,
+    index: usize,
+    page: &mut Page<'_>,
+) -> io::Result<()> {
+    let Some(diagnosis) = report.diagnoses.get(index) else {
+        return Ok(());
+    };
+    if !diagnosis.loads.is_empty() {
+        let loads: Vec<String> = diagnosis
+            .loads
+            .iter()
+            .map(|load| format!("{} {}%", load.unit, grouped(load.pct, 0)))
+            .collect();
+        page.paragraph(PLAIN, "Load: ", &loads.join(", "))?;
+    }
+    for finding in &diagnosis.findings {
+        page.gap()?;
+        page.paragraph(STRONG, "", &format!("{}: {}", finding.key, finding.title))?;
+        write_finding(finding, page)?;
+    }
+    Ok(())
+}
+
+fn write_finding(finding: &Finding, page: &mut Page<'_>) -> io::Result<()> {
+    page.paragraph(PLAIN, "   Seen: ", &evidence_text(finding))?;
+    page.paragraph(PLAIN, "   Try:  ", finding.advice)?;
+    gain_text(finding).map_or(Ok(()), |gain| page.paragraph(PLAIN, "   Gain: ", &gain))
+}
+
+pub(super) fn evidence_text(finding: &Finding) -> String {
+    let describe = |evidence: &Evidence| {
+        let unit = compact(&evidence.unit);
+        let number = if evidence.number.fract() == 0.0 {
+            grouped(evidence.number, 0)
+        } else {
+            figure(evidence.number)
+        };
+        let space = if unit.is_empty() || unit.starts_with('%') {
+            ""
+        } else {
+            " "
+        };
+        let id = evidence
+            .metric
+            .as_ref()
+            .map_or_else(String::new, |(id, _)| format!(" [{id}]"));
+        format!("{} {number}{space}{unit}{id}", evidence.label)
+    };
+    let doubt = if finding.flags.has(Flag::Unstable) {
+        " The launches behind this differ (unstable)."
+    } else {
+        ""
+    };
+    format!(
+        "{}.{doubt}",
+        finding
+            .evidence
+            .iter()
+            .map(describe)
+            .collect::<Vec<_>>()
+            .join("; ")
+    )
+}
+
+pub(super) fn gain_text(finding: &Finding) -> Option<String> {
+    let overall = finding.overall_gain_pct.map_or_else(String::new, |pct| {
+        format!(", {}% of all GPU time", grouped(pct, 1))
+    });
+    Some(format!(
+        "at most {}% of this kernel's time{overall}.",
+        grouped(finding.gain_pct?, 0)
+    ))
+}
+
+const COLUMNS: [&str; 11] = [
+    "rank",
+    "kernel",
+    "pct",
+    "bound",
+    "limiter",
+    "findings",
+    "compute_pct",
+    "memory_pct",
+    "effective_clock_mhz",
+    "flags",
+    "needs",
+];
+
+fn summary_row(report: &Report<'_>, index: usize) -> Option<[Cell; 11]> {
+    let (group, diagnosis) = (&report.analysis.groups[index], report.diagnoses.get(index)?);
+    let keys: Vec<&str> = diagnosis
+        .findings
+        .iter()
+        .map(|finding| finding.key)
+        .collect();
+    let wants_counters = matches!(
+        diagnosis.gap,
+        Some(Missing::NotCollected | Missing::Stitched)
+    );
+    Some([
+        report.number_of(index).into(),
+        group.label.as_str().into(),
+        group.time_pct.into(),
+        diagnosis.bound.name().into(),
+        diagnosis.limiter.into(),
+        keys.join(" ").into(),
+        diagnosis.compute.map(|load| load.pct).into(),
+        diagnosis.memory.map(|load| load.pct).into(),
+        group.effective_clock_mhz.get().into(),
+        load_flags(diagnosis)
+            .with_if(Flag::Short, group.is_short)
+            .to_string()
+            .into(),
+        wants_counters.then_some("triage").into(),
+    ])
+}
+
+pub fn write_summary_csv(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
+    let mut table = Table::new(COLUMNS);
+    (0..report.diagnoses.len())
+        .filter_map(|index| summary_row(report, index))
+        .for_each(|row| table.push(row));
+    report.marked_if_simulated(table).write(Format::Csv, out)
+}
+
+pub fn write_summary_json(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
+    let entries: Vec<_> = (0..report.diagnoses.len())
+        .map(|index| summary_entry(report, index))
+        .collect();
+    output::write_json(&entries, out)
+}
+
+/// The fields of the CSV row, with the findings in full.
+pub(super) fn summary_entry(report: &Report<'_>, index: usize) -> Option<serde_json::Value> {
+    let mut entry = json!(output::Object(&COLUMNS, &summary_row(report, index)?));
+    let diagnosis = &report.diagnoses[index];
+    entry["findings"] = diagnosis.findings.iter().map(finding_entry).collect();
+    entry["loads"] = diagnosis
+        .loads
+        .iter()
+        .map(|load| (load.unit.to_owned(), json!(load.pct)))
+        .collect();
+    entry["simulated"] = report.workload.is_simulated().into();
+    if let Some(code) = &diagnosis.code {
+        entry["static_mix"] = code
+            .mix
+            .iter()
+            .map(|row| (row.class.to_owned(), json!(row.in_code)))
+            .collect();
+    }
+    Some(entry)
+}
+
+fn finding_entry(finding: &Finding) -> serde_json::Value {
+    let evidence = finding.evidence.iter().map(|evidence| {
+        json!({
+            "metric_id": evidence.metric.as_ref().map(|(id, _)| id.to_string()),
+            "key": evidence.metric.as_ref().map(|(_, key)| key),
+            "label": evidence.label,
+            "value": evidence.number,
+            "unit": evidence.unit,
+        })
+    });
+    json!({
+        "key": finding.key,
+        "title": finding.title,
+        "evidence": evidence.collect::<Vec<_>>(),
+        "advice": finding.advice,
+        "gain_pct": finding.gain_pct,
+        "overall_gain_pct": finding.overall_gain_pct,
+        "flags": finding.flags.to_string(),
+    })
+}
