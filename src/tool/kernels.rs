@@ -153,9 +153,11 @@ impl Kernel {
         if arch != "gfx950" || reported.agprs != Some(0) {
             return reported;
         }
+        let contents = self.code.contents();
+        let decoded = contents.and_then(|code| code.gfx950_registers.get(&self.symbol.name));
         Registers {
-            vgprs: None,
-            agprs: None,
+            vgprs: decoded.map(|registers| registers.vgprs),
+            agprs: decoded.map(|registers| registers.agprs),
             ..reported
         }
     }

@@ -96,8 +96,13 @@ impl WriterThread {
         // Otherwise the writer has told of its losses, or is only still sealing a whole journal.
         if unwritten > 0 {
             let lost = counted(unwritten + outbox.dropped.load(Relaxed), "dispatch");
+            let cause = if is_running() {
+                "writing them has stalled. Check that the workload's disk is reachable"
+            } else {
+                "the writer thread is gone"
+            };
             warn(format_args!(
-                "the records of {lost} are lost, because writing them has stalled. Is the workload's disk reachable?"
+                "the records of {lost} are lost, because {cause}"
             ));
         }
     }

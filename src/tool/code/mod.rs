@@ -3,15 +3,18 @@
 //! Memory belongs to the application, so a code object in memory is read while it is loaded. One in
 //! a file is read only when a kernel of it has run.
 
+mod descriptors;
 mod uri;
 
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::OnceLock;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
+pub use descriptors::VectorRegisters;
 use uri::Location;
 
 const HASH_DIGITS: usize = 16;
@@ -50,6 +53,7 @@ pub struct CodeObject {
 
 pub struct Contents {
     pub hash: String,
+    pub gfx950_registers: HashMap<String, VectorRegisters>,
     /// Held only until it is saved.
     pub image: Mutex<Option<Vec<u8>>>,
 }
@@ -99,7 +103,7 @@ impl Contents {
     fn read(file: &File, offset: u64, size: u64, keep_image: bool) -> Option<Self> {
         let mut magic = [0; 4];
         file.read_exact_at(&mut magic, offset).ok()?;
-        if magic != *b"\x7fELF" {
+        if magic != object::elf::ELFMAG {
             return None;
         }
         let size = usize::try_from(size).ok()?;
@@ -109,6 +113,7 @@ impl Contents {
         file.read_exact_at(&mut image, offset).ok()?;
         Some(Self {
             hash: short_hash(&image),
+            gfx950_registers: descriptors::gfx950_registers(&image),
             image: Mutex::new(keep_image.then_some(image)),
         })
     }

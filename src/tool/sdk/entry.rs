@@ -46,6 +46,8 @@ pub unsafe extern "C" fn rocprofiler_configure(
 ) -> *const sys::ConfigureResult {
     // The library has its own copy of `std`, so this hook is not the application's.
     panic::set_hook(Box::new(|panic| {
+        // It may be the writer thread that has panicked.
+        STOPPED.store(true, Relaxed);
         report(format_args!(
             "collection has stopped on an internal error, and the application runs on: {panic}"
         ));

@@ -13,8 +13,8 @@ pub use services::Context;
 
 use crate::sys::{self, Functions, Status, Version};
 
-/// The `type` bit of a cache that holds data, as opposed to instructions.
-const DATA_CACHE: u32 = 1;
+/// A bit in a cache's `type`.
+const INSTRUCTION_CACHE: u32 = 2;
 
 pub struct Sdk {
     pub version: Version,
@@ -207,7 +207,7 @@ unsafe fn copy_agent(agent: &sys::Agent) -> GpuAgent {
     let memory = banks.iter().max_by_key(|bank| bank.size_in_bytes);
     // The driver lists a CU's vector cache before the scalar cache, which has the same level.
     let cache_kib = |level| {
-        let holds_data = |cache: &&sys::Cache| cache.type_ & DATA_CACHE != 0;
+        let holds_data = |cache: &&sys::Cache| cache.type_ & INSTRUCTION_CACHE == 0;
         let mut data_caches = caches.iter().filter(holds_data);
         let found = data_caches.find(|cache| cache.level == level);
         found.map_or(0, |cache| cache.size)

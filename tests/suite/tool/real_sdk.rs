@@ -154,7 +154,7 @@ fn every_value_of_the_whole_report_is_what_the_registers_held() {
             }
         }
         let has = |name| launches.iter().any(|l| l.counters.contains_key(name));
-        assert!(has("SQ_INST_LEVEL_VMEM_ACCUM"), "{arch}");
+        assert!(has("SQ_LEVEL_WAVES_ACCUM"), "{arch}");
         assert!(launches.iter().any(|l| l.channels.contains_key("TCC_HIT")));
     }
 }

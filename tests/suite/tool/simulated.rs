@@ -106,19 +106,16 @@ fn five_accumulators_take_two_passes() {
 
 #[test]
 fn two_names_for_one_event_get_one_value() {
-    let Some(table) = support::shared("sdk/counters-gfx908.csv") else {
+    let Some(table) = support::shared("sdk/counters-gfx950.csv") else {
         return;
     };
-    let rows = support::csv_rows(&fs::read_to_string(table).unwrap());
-    let twins = rows
-        .iter()
-        .filter(|row| row["block"] == "TCC" && row["event"] == "30");
-    let names = Vec::from_iter(twins.map(|row| row["name"].as_str()));
+    let mut rows = support::csv_rows(&fs::read_to_string(table).unwrap());
+    rows.retain(|row| row["block"] == "TCC" && row["event"] == "116");
+    let names = Vec::from_iter(rows.iter().map(|row| row["name"].as_str()));
     let session = Session::counting(&names);
-    assert_quiet(&session.sim("--arch gfx908 --dispatches 1").succeeds());
+    assert_quiet(&session.sim("--arch gfx950 --dispatches 1").succeeds());
     let counters = session.launches().remove(0).counters;
-    let value = |name| counters[&*rocpmc::dispatch::canonical_counter(name)];
-    assert_eq!(value(names[0]), value(names[1]));
+    assert_eq!(counters[names[0]], counters[names[1]]);
 }
 
 #[test]
@@ -312,4 +309,45 @@ fn a_kernel_name_may_hold_any_bytes() {
         .run()
         .succeeds();
     assert_eq!(&*session.launches()[0].site.kernel, "a\u{fffd},\"b\n");
+}
+
+#[test]
+fn registers_on_gfx950_are_those_that_llvm_reads_from_the_descriptor() {
+    let Some(objdump) = support::installed(&["llvm-objdump-22", "llvm-objdump"]) else {
+        return;
+    };
+    let mut session = Session::counting(&["SQ_WAVES"]);
+    session.settings.dump_dir = Some(session.folder.path().into());
+    session
+        .sim("--arch gfx950 --kernels transpose --dispatches 1")
+        .succeeds();
+    let site = session.launches().remove(0).site;
+    let code = session.folder.path().join(format!("{}.co", site.code_hash));
+    let mut disassemble = support::program(objdump);
+    let listing = disassemble
+        .args(["-D", "-j", ".rodata"])
+        .arg(code)
+        .run()
+        .stdout;
+    let descriptor = listing.split_once(".amdhsa_kernel _Z9transpose").unwrap().1;
+    let directive = |name: &str| -> u32 {
+        let mut words = descriptor.split_once(name).unwrap().1.split_whitespace();
+        words.next().unwrap().parse().unwrap()
+    };
+    let vgprs = directive(".amdhsa_accum_offset");
+    assert_eq!(site.registers.vgprs, Some(vgprs));
+    assert_eq!(
+        site.registers.agprs,
+        Some(directive(".amdhsa_next_free_vgpr") - vgprs)
+    );
+}
+
+#[test]
+fn a_second_copy_of_the_sdk_is_turned_away_and_named() {
+    let mut session = Session::counting(&["SQ_WAVES"]).with_shim("second_sdk");
+    session.injection = Injection::Preload;
+    let run = session.sim("--dispatches 9").succeeds();
+    assert_warns_once(&run, "two copies of rocprofiler-sdk");
+    run.says("simulated_sdk").says("second_sdk.so");
+    assert_eq!(session.counted().len(), 9);
 }
