@@ -1,10 +1,108 @@
-//! `rocpmc demo`.
+//! `rocpmc demo`: `profile` of `sim`, then `analyze`, each given its flags as a user would.
 
-use super::Exit;
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
+use anyhow::Context;
+use clap::Parser;
+
+use super::{Cli, Exit};
+use crate::log::{self, Verbosity};
+use crate::sim::app::Device;
+
+const EXAMPLES: &str = "\
+Examples:
+  rocpmc demo                               The whole report for a simulated MI300X
+  rocpmc demo --arch gfx90a -b lds          One block, for a simulated MI210
+  rocpmc demo -p before                     Keep the workload, to analyze it again
+  rocpmc demo --fixed -p after              Then try `rocpmc diff before after`";
+
+/// Profile the simulated GPU and show the report; needs no GPU and no ROCm
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The simulated GPU's architecture
+    #[arg(long, value_name = "ARCH", default_value = "gfx942")]
+    arch: String,
+    /// Collect and show only these report blocks, tables or metrics
+    #[arg(short = 'b', long = "block", alias = "blocks", value_name = "ID", num_args = 1..)]
+    blocks: Vec<String>,
+    /// Keep the workload in this folder [default: a temporary one]
+    #[arg(short, long, value_name = "DIR")]
+    path: Option<PathBuf>,
+    /// Replace a workload that is already there
+    #[arg(long, requires = "path")]
+    overwrite: bool,
+    /// Run the tuned versions of the slow kernels
+    #[arg(long)]
+    fixed: bool,
+    /// The form of the report
+    #[arg(long, default_value = "text", value_parser = ["text", "csv", "json", "html"])]
+    format: String,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let device = Device::of(&args.arch)?;
+    log::info(format_args!(
+        "profiling `rocpmc sim` on a simulated {} ({})",
+        device.model, device.arch
+    ));
+    if let Some(workload) = &args.path {
+        return show(&args, workload, args.profile(workload)?);
+    }
+    let folder = tempfile::tempdir().context(
+        "no temporary folder can be made. Set TMPDIR, or name a folder for the workload with -p",
+    )?;
+    let workload = folder.path().join("demo");
+    // The launcher would recommend a folder that is about to go.
+    let muted = log::shows(Verbosity::Normal) && !log::shows(Verbosity::Verbose);
+    if muted {
+        log::set_verbosity(Verbosity::Quiet);
+    }
+    let profiled = args.profile(&workload);
+    if muted {
+        log::set_verbosity(Verbosity::Normal);
+    }
+    show(&args, &workload, profiled?)
+}
+
+fn show(args: &Args, workload: &Path, profiled: Exit) -> anyhow::Result<Exit> {
+    if profiled != Exit::Fine {
+        return Ok(profiled);
+    }
+    let format = option("--format=", &args.format);
+    let exit = command(vec!["analyze".into(), option("--path=", workload), format])?;
+    log::info(if args.path.is_some() {
+        "next: profile your own program with `rocpmc profile -n NAME -- ./app`"
+    } else {
+        "next: `rocpmc demo -p before`, `rocpmc demo --fixed -p after`, `rocpmc diff before after`"
+    });
+    Ok(exit)
+}
+
+impl Args {
+    fn profile(&self, workload: &Path) -> anyhow::Result<Exit> {
+        let program = env::current_exe().context("this program's own file cannot be found")?;
+        let mut words = vec!["profile".into(), option("--path=", workload)];
+        words.extend(self.blocks.iter().map(|block| option("--block=", block)));
+        words.extend(self.overwrite.then(|| "--overwrite".into()));
+        // Quiet, the application leaves stdout to the report.
+        words.extend(["--".into(), program.into(), "sim".into(), "--quiet".into()]);
+        words.push(option("--arch=", &self.arch));
+        words.extend(self.fixed.then(|| "--fixed".into()));
+        command(words)
+    }
+}
+
+/// As one word, so that a value which starts with a dash stays a value.
+fn option(name: &str, value: impl Into<OsString>) -> OsString {
+    let mut word = OsString::from(name);
+    word.push(value.into());
+    word
+}
+
+fn command(words: Vec<OsString>) -> anyhow::Result<Exit> {
+    let cli = Cli::try_parse_from(["rocpmc".into()].into_iter().chain(words))?;
+    super::run(cli.command)
 }

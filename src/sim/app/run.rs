@@ -9,6 +9,7 @@ use signal_hook::low_level;
 
 use super::{Ending, Error, Fault, Program, Scenario, Source, Step};
 use super::{failed, loader, replay, runtime};
+use crate::log::{self, Verbosity};
 use crate::os::fork::{fork, wait};
 use crate::sim::interface::{Count, Launch, Machine, Marker, Runtime, Slice, Text, Topology};
 use crate::text::counted;
@@ -60,6 +61,11 @@ fn run_process(scenario: &Scenario) -> Result<u8, Error> {
         counted(kernels, "kernel"),
         program.device.arch
     );
+    let line = if log::shows(Verbosity::Normal) {
+        &*line
+    } else {
+        ""
+    };
     let printed = io::stdout().write_all(line.as_bytes());
     if let Some(ending) = scenario.ending {
         application.sleep(DELAY_BEFORE_ENDING);
@@ -69,8 +75,10 @@ fn run_process(scenario: &Scenario) -> Result<u8, Error> {
     Ok(scenario.status)
 }
 
+/// A single GPU is never hidden: on a cluster, the variable is set for the real ones.
 fn visible_gpus(count: usize) -> Result<Vec<usize>, Error> {
-    let Ok(list) = std::env::var("ROCR_VISIBLE_DEVICES") else {
+    let list = std::env::var("ROCR_VISIBLE_DEVICES").ok();
+    let Some(list) = list.filter(|_| count > 1) else {
         return Ok((0..count).collect());
     };
     let numbers = list.split(',').filter_map(|item| item.trim().parse().ok());

@@ -1,0 +1,93 @@
+//! The HIP examples, their committed code objects, and the model agree.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::probe::{lines, probed, sums};
+use crate::support::{Runnable, in_repository, installed, program, scratch};
+
+/// The mnemonics of each kernel up to its end, by symbol.
+fn mnemonics(objdump: &Path, code: &Path) -> BTreeMap<String, Vec<String>> {
+    let listing = program(objdump).arg("-d").arg(code).run().succeeds().stdout;
+    let kernels = listing.split("\n\n").filter_map(|text| {
+        let (heading, body) = text.split_once(">:\n")?;
+        let words = body.lines().filter_map(|l| l.split_whitespace().next());
+        let words = words.take_while(|&word| word != "s_endpgm");
+        let symbol = heading.split_once('<')?.1.to_owned();
+        Some((symbol, words.map(str::to_owned).collect()))
+    });
+    kernels.collect()
+}
+
+fn count(mnemonics: &[String], prefix: &str) -> u64 {
+    mnemonics.iter().filter(|m| m.starts_with(prefix)).count() as u64
+}
+
+#[test]
+fn the_committed_code_objects_do_what_the_sources_say() {
+    let tools = ["clang-22", "ld.lld-22", "llvm-objdump-22"].map(|name| installed(&[name]));
+    let [Some(_), Some(_), Some(objdump)] = tools else {
+        return;
+    };
+    let (folder, archs) = (scratch(), ["gfx90a", "gfx942", "gfx950"]);
+    let mut build = program("sh");
+    build.arg(in_repository("examples/hip/build-code-objects.sh"));
+    build.arg(folder.path()).args(archs).run().succeeds();
+    // Another release of the compiler may schedule differently, but does the same work.
+    let work = |code: &Path| {
+        let kinds = [
+            "global_load",
+            "global_store",
+            "global_atomic",
+            "ds_",
+            "v_mfma",
+            "v_fma",
+        ];
+        let kernels = mnemonics(&objdump, code).into_iter();
+        Vec::from_iter(kernels.map(|(name, all)| (name, kinds.map(|kind| count(&all, kind)))))
+    };
+    for arch in archs {
+        for (stem, kernels) in [("model", 9), ("fixed", 2)] {
+            let name = format!("{stem}-{arch}.hsaco");
+            let committed = work(&in_repository("src/sim/code").join(&name));
+            assert_eq!(committed.len(), kernels);
+            assert_eq!(work(&folder.path().join(&name)), committed, "{name}");
+        }
+    }
+}
+
+#[test]
+fn kernels_without_branches_execute_each_instruction_of_their_code_once() {
+    let Some(objdump) = installed(&["llvm-objdump-22"]) else {
+        return;
+    };
+    let kinds = [
+        ("SQ_INSTS_VALU", "v_"),
+        ("SQ_INSTS_VMEM", "global_"),
+        ("SQ_INSTS_LDS", "ds_"),
+        ("SQ_INSTS_SMEM", "s_load"),
+    ];
+    let counters = kinds.map(|(counter, _)| counter).join(" ") + " SQ_WAVES";
+    for (stem, flags) in [
+        (
+            "model",
+            "--dispatches 6 --kernels stream_copy advance_step triad_f64 histogram transpose strided_read",
+        ),
+        (
+            "fixed",
+            "--dispatches 2 --fixed --kernels transpose strided_read",
+        ),
+    ] {
+        let file = in_repository(&format!("src/sim/code/{stem}-gfx942.hsaco"));
+        let code = mnemonics(&objdump, &file);
+        let run = probed(flags, &counters).run().succeeds();
+        let waves = sums(&run, "SQ_WAVES");
+        for (index, line) in lines(&run, "symbol").into_iter().enumerate() {
+            let symbol = line.split_once(".kd").unwrap().0;
+            for (counter, prefix) in kinds {
+                let per_wave = sums(&run, counter)[index] / waves[index];
+                assert_eq!(per_wave, count(&code[symbol], prefix), "{symbol} {counter}");
+            }
+        }
+    }
+}
