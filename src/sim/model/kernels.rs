@@ -303,7 +303,6 @@ pub const KERNELS: [Description; 9] = [
 pub const FIXED: [Description; 2] = [
     Description {
         mix: Mix {
-            int32: 41.0,
             salu: 4.0,
             ..TRANSPOSE.mix
         },

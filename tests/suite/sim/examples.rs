@@ -91,3 +91,39 @@ fn kernels_without_branches_execute_each_instruction_of_their_code_once() {
         }
     }
 }
+
+#[test]
+fn the_ceiling_kernels_keep_the_instructions_that_they_time() {
+    let tools = ["clang-22", "ld.lld-22", "llvm-objdump-22"].map(|name| installed(&[name]));
+    let [Some(clang), Some(_), Some(objdump)] = tools else {
+        return;
+    };
+    let folder = scratch();
+    let file = folder.path().join("ceilings.hsaco");
+    for arch in ["gfx90a", "gfx942", "gfx950"] {
+        let flags = "-x hip -O3 --cuda-device-only --no-gpu-bundle-output -nogpuinc -nogpulib";
+        let mut compile = program(&clang);
+        compile
+            .args(flags.split(' '))
+            .arg(format!("--offload-arch={arch}"));
+        compile.arg(in_repository("examples/hip/ceilings.hip"));
+        compile.arg("-o").arg(&file).run().succeeds();
+        let code = mnemonics(&objdump, &file);
+        // Each loop is unrolled eight times. The FP32 chains are packed in pairs.
+        for (kernel, prefix, expected) in [
+            ("read_global", "global_load_dwordx4", 8),
+            ("read_lds", "ds_read_b128", 8),
+            ("fma_f32", "v_pk_fma_f32", 32),
+            ("fma_f64", "v_fma", 64),
+            ("mfma_f32", "v_mfma", 8),
+            ("mfma_f16", "v_mfma", 8),
+        ] {
+            let named = format!("_Z{}{kernel}", kernel.len());
+            let (_, all) = code
+                .iter()
+                .find(|(name, _)| name.starts_with(&named))
+                .unwrap();
+            assert_eq!(count(all, prefix), expected, "{arch} {kernel}");
+        }
+    }
+}
