@@ -12,12 +12,13 @@ constexpr unsigned ROUNDS = 4096;
 constexpr unsigned CHAINS = 8;
 
 // Reads ROUNDS times 4 KiB. `mask` keeps the reads within a power of two of Quads, and so chooses
-// the level of memory that serves them.
-__global__ void read_global(const Quad* data, Quad* out, unsigned mask) {
+// the level of memory that serves them. `step` is one more than the number of workgroups, so that
+// together they sweep through all of it before they read anything again.
+__global__ void read_global(const Quad* data, Quad* out, unsigned mask, unsigned step) {
     Quad sum = {};
 #pragma unroll 8
     for (unsigned n = 0; n < ROUNDS; n++) {
-        sum += data[((blockIdx.x * (ROUNDS + 1) + n) * 256 + threadIdx.x) & mask];
+        sum += data[((n * step + blockIdx.x) * 256 + threadIdx.x) & mask];
     }
     out[blockIdx.x * 256 + threadIdx.x] = sum;
 }
@@ -122,7 +123,8 @@ void measure(int device, std::FILE* file) {
     std::fprintf(file, "%d", device);
     for (unsigned quads : {in_memory, in_l2, in_l1}) {
         const Quad* source = data;
-        std::fprintf(file, ",%.1f", rate(16, workgroups, read_global, source, out, quads - 1));
+        const unsigned mask = quads - 1, step = workgroups + 1;
+        std::fprintf(file, ",%.1f", rate(16, workgroups, read_global, source, out, mask, step));
     }
     std::fprintf(file, ",%.1f", rate(16, workgroups, read_lds, out, 255u));
     std::fprintf(file, ",%.1f", rate(2 * CHAINS, workgroups, fma_f32, floats, 0.5f));
