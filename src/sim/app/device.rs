@@ -197,7 +197,7 @@ impl Device {
         let engines = (facts.shader_engines / facts.xccs).max(1);
         // The real SDK reports more of these units than there are CUs.
         let cus = match facts.cus.div_ceil(facts.shader_engines) {
-            cus if facts.cus % facts.shader_engines == 0 => cus + 1,
+            cus if facts.cus.is_multiple_of(facts.shader_engines) => cus + 1,
             cus => cus + u32::from(xccs > 0),
         };
         let per_xcc = |instances| [instances, 0, 0, 0, xccs];

@@ -72,39 +72,16 @@ fn each_version_has_its_own_layouts() {
 
 #[test]
 fn records_follow_the_topology() {
-    for (arch, counters, instances) in [
-        (
-            "gfx908",
-            "GRBM_COUNT SQ_WAVES TCC_HIT TA_TA_BUSY",
-            [1, 8, 32, 128],
-        ),
-        (
-            "gfx90a",
-            "GRBM_COUNT SQ_WAVES TCC_HIT TA_TA_BUSY",
-            [1, 8, 32, 112],
-        ),
-        (
-            "gfx942",
-            "GRBM_COUNT SQ_WAVES TCC_HIT TA_TA_BUSY",
-            [8, 32, 128, 352],
-        ),
-        (
-            "gfx950",
-            "GRBM_COUNT SQ_WAVES TCC_HIT TA_TA_BUSY",
-            [8, 32, 128, 288],
-        ),
-        (
-            "gfx1100",
-            "GRBM_COUNT SQ_WAVES GL2C_HIT TA_TA_BUSY",
-            [1, 48, 32, 96],
-        ),
-        (
-            "gfx1201",
-            "GRBM_COUNT SQ_WAVES GL2C_HIT TA_TA_BUSY",
-            [1, 32, 32, 64],
-        ),
+    for (arch, l2, instances) in [
+        ("gfx908", "TCC", [1, 8, 32, 128]),
+        ("gfx90a", "TCC", [1, 8, 32, 112]),
+        ("gfx942", "TCC", [8, 32, 128, 352]),
+        ("gfx950", "TCC", [8, 32, 128, 288]),
+        ("gfx1100", "GL2C", [1, 48, 32, 96]),
+        ("gfx1201", "GL2C", [1, 32, 32, 64]),
     ] {
-        let run = copy(&format!("--arch {arch}"), counters).run().succeeds();
+        let counters = format!("GRBM_COUNT SQ_WAVES {l2}_HIT TA_TA_BUSY");
+        let run = copy(&format!("--arch {arch}"), &counters).run().succeeds();
         let last_word = |line: &str| line.rsplit(' ').next().unwrap().parse().unwrap();
         let got: Vec<u32> = lines(&run, "sum").into_iter().map(last_word).collect();
         assert_eq!(got, instances, "{arch}");
