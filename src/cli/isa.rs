@@ -88,7 +88,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         is_whole,
     } = Stock::take(&survey, &args.paths)?;
     require_symbols(&[&objects], &args.kernels)?;
-    if args.totals || args.counts || args.mnemonics {
+    if args.totals || args.counts || args.mnemonics || args.short_names {
         drop_twins(&mut objects);
     }
     let mut symbols = symbols_of(&objects);

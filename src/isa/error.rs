@@ -1,5 +1,6 @@
 //! Why machine code could not be read.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io;
 use std::path::PathBuf;
@@ -26,15 +27,49 @@ pub enum Error {
     },
     #[error("nothing could be read:\n{}", first_few(.0))]
     NothingReadable(Vec<Error>),
-    /// Names no file, since it holds for all binaries of a target.
-    #[error("{0}")]
-    Disassembler(String),
+    /// Names no file, since it holds for all binaries of these processors.
+    #[error(
+        "found no LLVM that can decode {}. Install LLVM (`apt install libllvm22`, `dnf install \
+         llvm-libs`, or without root `conda install -c conda-forge libllvm22`) or ROCm, or set \
+         ROCPMC_LLVM to a libLLVM or libamd_comgr file. Assembly text needs none of these.{}",
+        Vec::from_iter(processors.iter().cloned()).join(", "),
+        tried.iter().map(|line| format!("\n  {line}")).collect::<String>()
+    )]
+    NoDisassembler {
+        processors: BTreeSet<String>,
+        tried: BTreeSet<String>,
+    },
+    #[error("cannot run LLVM's disassembler: {0}")]
+    Disassembler(io::Error),
     #[error("{pattern:?} is not a regular expression: {reason}")]
     Pattern { pattern: String, reason: String },
     #[error("there is no column {name:?}. Did you mean {closest}? `--format csv` shows them all")]
     NoSuchColumn { name: String, closest: String },
     #[error("cannot use the condition {text:?}: {reason}")]
     Condition { text: String, reason: &'static str },
+}
+
+impl Error {
+    /// Says each thing once, and what LLVM lacks for all processors together.
+    pub(super) fn without_repeats(errors: Vec<Self>) -> Vec<Self> {
+        let (mut kept, mut said) = (Vec::new(), BTreeSet::new());
+        let (mut processors, mut tried) = (BTreeSet::new(), BTreeSet::new());
+        for error in errors {
+            match error {
+                Self::NoDisassembler {
+                    processors: more,
+                    tried: libraries,
+                } => {
+                    processors.extend(more);
+                    tried.extend(libraries);
+                }
+                error if said.insert(error.to_string()) => kept.push(error),
+                _ => {}
+            }
+        }
+        kept.extend((!processors.is_empty()).then_some(Self::NoDisassembler { processors, tried }));
+        kept
+    }
 }
 
 /// What is wrong with a member, before it is known which member it is.

@@ -117,8 +117,7 @@ impl Unit {
 }
 
 fn by_vgprs(target: &Target, usage: &Usage) -> u32 {
-    let is_small =
-        SMALL_FILE_RDNA3.contains(&target.name.as_str()) || target.name == "gfx12-generic";
+    let is_small = SMALL_FILE_RDNA3.contains(&target.name.as_str());
     let (registers, granule) = match target.family {
         Family::Gcn | Family::Cdna1 => (256, 4),
         Family::Cdna2 | Family::Cdna3 | Family::Cdna4 => (512, 8),

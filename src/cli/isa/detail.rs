@@ -7,7 +7,7 @@ use super::rows::place;
 use crate::cli::terminal;
 use crate::dispatch::kernel_display_name;
 use crate::isa::{Class, Inventory, Limiter, Loop, Mix, Precision, Resources};
-use crate::output::{Cell, Table, grouped, wrap};
+use crate::output::{Cell, Table, grouped, shorten, wrap};
 use crate::text::{counted, printable};
 
 const MOST_LOOPS_SHOWN: usize = 4;
@@ -21,7 +21,7 @@ pub fn write(symbols: &[&Inventory], out: &mut dyn Write) -> io::Result<()> {
             &printable(&kernel_display_name(&inventory.symbol)),
             terminal::width(),
         ) {
-            writeln!(out, "{line}")?;
+            writeln!(out, "{}", shorten(&line, terminal::width()))?;
         }
         writeln!(out)?;
         for (label, text) in facts(inventory) {

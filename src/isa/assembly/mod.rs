@@ -16,7 +16,7 @@ pub use source::{bundled_parts, decode_text, is_amdgpu};
 use super::error::Fault;
 use super::instruction::Opcodes;
 use super::object::{Document, Image, LineRow, Lines, Segment};
-use super::{CodeObject, Descriptor, Family, Kernel, Origin, Site, Symbol, Target};
+use super::{Class, CodeObject, Descriptor, Family, Kernel, Origin, Site, Symbol, Target};
 use listing::{Listing, Place, Statement};
 use source::split_word;
 use symbols::Symbols;
@@ -167,7 +167,7 @@ fn functions(listing: &Listing, values: &Symbols<'_>) -> Result<Vec<Symbol>, Fau
         let bound = bounds
             .range(address + 1..=address + to_section_end.max(1))
             .next();
-        if bound.is_none() && is_compiled && to_section_end > 0 {
+        if bound.is_none() && (is_compiled || !ends_in_branch(listing, place.section)) {
             return Err(Fault::damaged(format_args!(
                 "it ends inside the function {name}"
             )));
@@ -182,6 +182,13 @@ fn functions(listing: &Listing, values: &Symbols<'_>) -> Result<Vec<Symbol>, Fau
     }
     symbols.sort_by_key(|symbol| symbol.address);
     Ok(symbols)
+}
+
+fn ends_in_branch(listing: &Listing, section: usize) -> bool {
+    let mut last_first = listing.statements.iter().rev();
+    let last =
+        last_first.find(|it| it.place.section == section && it.instruction.class() != Class::Other);
+    last.is_some_and(|last| last.instruction.class() == Class::Branch)
 }
 
 fn attach_kernels(

@@ -119,8 +119,7 @@ fn scan_for<T: Send>(
     };
     let mut found = Found::gather(walk.inputs, |input| scanner.file(input));
     found.skipped.extend(walk.unreadable);
-    let mut said = BTreeSet::new();
-    found.skipped.retain(|error| said.insert(error.to_string()));
+    found.skipped = Error::without_repeats(found.skipped);
     let present: Vec<String> = scanner.passed_over.into_inner().into_iter().collect();
     match (found.items.len(), found.skipped.len(), arch) {
         (1.., ..) => Ok(found),

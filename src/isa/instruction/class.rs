@@ -84,7 +84,7 @@ const PREFIXES: &[(Class, &str)] = &[
          s_setprio s_sethalt s_setkill s_icache_inv s_incperflevel s_decperflevel s_ttracedata \
          s_inst_prefetch s_set_inst_prefetch s_round_mode s_denorm_mode s_version s_set_vgpr_msb \
          s_set_gpr_idx_off s_set_gpr_idx_mode s_singleuse_vdst s_barrier_ s_get_barrier_state \
-         ds_nop ds_gws_ ds_ordered_count ds_bvh_ ds_param_load ds_direct_load lds_param_load \
+         ds_nop ds_gws_ ds_bvh_ ds_param_load ds_direct_load lds_param_load \
          lds_direct_load",
     ),
     (Class::Salu, "s_"),
@@ -93,7 +93,7 @@ const PREFIXES: &[(Class, &str)] = &[
         Class::LdsAtomic,
         "ds_add ds_sub ds_rsub ds_inc ds_dec ds_min ds_max ds_and ds_or ds_xor ds_mskor ds_cmpst \
          ds_wrxchg ds_storexchg ds_pk_add ds_cond_sub ds_condxchg ds_wrap ds_append ds_consume \
-         ds_atomic_",
+         ds_atomic_ ds_ordered_count",
     ),
     (Class::LdsLoad, "ds_read ds_load"),
     (Class::LdsStore, "ds_write ds_store"),
@@ -212,7 +212,7 @@ mod tests {
         for (mnemonic, class) in [
             ("ds_storexchg_rtn_b32", Class::LdsAtomic),
             ("ds_store_addtid_b32", Class::LdsStore),
-            ("ds_ordered_count", Class::Other),
+            ("ds_gws_barrier", Class::Other),
             ("ds_or_b32", Class::LdsAtomic),
             ("ds_bpermute_fi_b32", Class::LaneExchange),
             ("s_barrier_signal_isfirst", Class::BarrierSignal),

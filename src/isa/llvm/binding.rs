@@ -45,9 +45,12 @@ pub enum Disassembler {
 
 impl Api {
     pub fn load(path: &Path) -> Result<Self, String> {
-        // SAFETY: this runs in a helper process, which the library's initializers cannot harm us from.
+        // SAFETY: the library's initializers run in a helper process, where they can do no harm.
         let library = unsafe { libloading::Library::new(path) }.map_err(|error| {
-            std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string)
+            let why =
+                std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+            why.trim_start_matches(&format!("{}: ", path.display()))
+                .to_owned()
         })?;
         let library = &*Box::leak(Box::new(library));
         Self::llvm(library)

@@ -61,10 +61,7 @@ impl Client {
                 Err(_) if !is_stepwise => {}
                 Err(_) if is_accepted => sites.push(self.unknown(rest(request, &sites))),
                 Err(_) => {
-                    return Err(Failure::Refused(format!(
-                        "too old for {}",
-                        request.target.name
-                    )));
+                    return Err(Failure::Refused("too old".into()));
                 }
             }
         }

@@ -21,10 +21,6 @@ use search::Library;
 /// Bounds the memory that helpers take on a machine with many cores.
 pub(super) const MOST_HELPERS: usize = 8;
 
-const REMEDY: &str = "Install LLVM (`apt install libllvm22`, `dnf install llvm-libs`, or without \
-    root `conda install -c conda-forge libllvm22`) or ROCm, or set ROCPMC_LLVM to a libLLVM or \
-    libamd_comgr file. Assembly text needs none of these";
-
 static LIBRARIES: LazyLock<Vec<Library>> = LazyLock::new(search::libraries);
 /// Why a library, by its index, is of no use for a processor.
 static REFUSALS: LazyLock<Mutex<HashMap<(usize, String), String>>> = LazyLock::new(Mutex::default);
@@ -75,26 +71,23 @@ pub(super) fn decode(
                 break;
             }
             Err(Failure::Refused(why)) => {
-                refusals.push(format!("\n  {}: {why}", library.path.display()));
+                refusals.push(format!("{}: {why}", library.path.display()));
                 REFUSALS.lock().insert(key, why);
             }
             Err(Failure::NotCode) => {
                 let reason = format_args!("the bytes at {address:#x} are not {} code", target.name);
                 return Err(Fault::damaged(reason).at(origin));
             }
-            Err(Failure::Io(error)) => {
-                return Err(Error::Disassembler(format!(
-                    "cannot run LLVM's disassembler: {error}"
-                )));
-            }
+            Err(Failure::Io(error)) => return Err(Error::Disassembler(error)),
         }
     }
-    attempts.into_iter().min_by_key(unknown).ok_or_else(|| {
-        let (name, tried) = (&target.name, refusals.concat());
-        Error::Disassembler(format!(
-            "found no LLVM that can decode {name}. {REMEDY}.{tried}"
-        ))
-    })
+    attempts
+        .into_iter()
+        .min_by_key(unknown)
+        .ok_or_else(|| Error::NoDisassembler {
+            processors: [target.name.clone()].into(),
+            tried: refusals.into_iter().collect(),
+        })
 }
 
 fn take_seat() -> MutexGuard<'static, HashMap<usize, Client>> {
