@@ -37,7 +37,10 @@ def llvm(tool: str) -> str:
 def extract(library: Path, folder: Path) -> list[Path]:
     """Writes each bundle entry for TARGET to a file of its own."""
     paths: list[Path] = []
-    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+    with (
+        library.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
         for start in range(0, len(data), 4096):
             if data[start : start + len(BUNDLE)] != BUNDLE:
                 continue
@@ -55,7 +58,11 @@ def disassemble(code_objects: list[Path]) -> float:
     start = time.perf_counter()
     for path in code_objects:
         with path.with_suffix(".txt").open("w") as out:
-            subprocess.run([llvm("llvm-objdump"), "--disassemble", "--disassemble-zeroes", path], stdout=out, check=True)
+            subprocess.run(
+                [llvm("llvm-objdump"), "--disassemble", "--disassemble-zeroes", path],
+                stdout=out,
+                check=True,
+            )
     return time.perf_counter() - start
 
 
@@ -75,13 +82,20 @@ def without_padding(code: list[tuple[int, str]]) -> list[str]:
 
 def functions(code_object: Path) -> Iterator[list[str]]:
     """The mnemonics of each function, from llvm-objdump's listing."""
-    table = subprocess.check_output([llvm("llvm-readelf"), "--symbols", "--wide", code_object], text=True)
-    sizes = {int(address, 16): int(size, 0) for address, size in FUNCTION.findall(table)}
+    table = subprocess.check_output(
+        [llvm("llvm-readelf"), "--symbols", "--wide", code_object], text=True
+    )
+    sizes = {
+        int(address, 16): int(size, 0) for address, size in FUNCTION.findall(table)
+    }
     for listing in code_object.with_suffix(".txt").read_text().split(">:\n")[1:]:
         lines = INSTRUCTION.findall(listing)
         start = int(lines[0][2], 16) if lines else -1
         if start in sizes:
-            code = [(int(at, 16) - start, "fill" if zero and name == "s_nop" else name) for name, zero, at in lines]
+            code = [
+                (int(at, 16) - start, "fill" if zero and name == "s_nop" else name)
+                for name, zero, at in lines
+            ]
             yield without_padding([line for line in code if line[0] < sizes[start]])
 
 
@@ -101,11 +115,19 @@ def reference_counts(code_objects: list[Path]) -> tuple[int, Counter[str]]:
 def heap_kib(pid: int) -> int:
     """The anonymous memory of a process and its children, each page counted once."""
     try:
-        own = re.search(r"^Pss_Anon: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)
-        children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
+        own = re.search(
+            r"^Pss_Anon: +(\d+)",
+            Path(f"/proc/{pid}/smaps_rollup").read_text(),
+            re.MULTILINE,
+        )
+        children = " ".join(
+            path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")
+        )
     except OSError:
         return 0
-    return (int(own[1]) if own else 0) + sum(heap_kib(int(child)) for child in children.split())
+    return (int(own[1]) if own else 0) + sum(
+        heap_kib(int(child)) for child in children.split()
+    )
 
 
 def peak_heap_mb(command: list[str]) -> float:
@@ -118,7 +140,9 @@ def peak_heap_mb(command: list[str]) -> float:
 
 
 def rows(command: list[str]) -> list[dict[str, str]]:
-    return list(csv.DictReader(subprocess.check_output(command, text=True).splitlines()))
+    return list(
+        csv.DictReader(subprocess.check_output(command, text=True).splitlines())
+    )
 
 
 def run(rocpmc: Path, library: Path) -> list[dict[str, str]]:
@@ -135,8 +159,16 @@ def run(rocpmc: Path, library: Path) -> list[dict[str, str]]:
     histogram: Counter[str] = Counter()
     for row in rows([*command, "--mnemonics"]):
         histogram[row["mnemonic"]] += int(row["count"])
-    ours = (int(totals["kernels"]) + int(totals["functions"]), int(totals["instructions"]), histogram)
-    agreement = "equal" if ours == (symbols, mnemonics.total(), mnemonics) else f"DIFFERENT ({ours[0]:,}, {ours[1]:,})"
+    ours = (
+        int(totals["kernels"]) + int(totals["functions"]),
+        int(totals["instructions"]),
+        histogram,
+    )
+    agreement = (
+        "equal"
+        if ours == (symbols, mnemonics.total(), mnemonics)
+        else f"DIFFERENT ({ours[0]:,}, {ours[1]:,})"
+    )
     work = f"`isa` on {library.name}, {TARGET}"
     return [
         {
@@ -162,7 +194,9 @@ def run(rocpmc: Path, library: Path) -> list[dict[str, str]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("rocpmc", type=Path)
     parser.add_argument("library", type=Path)
     args = parser.parse_args()

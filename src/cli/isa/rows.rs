@@ -131,7 +131,7 @@ impl Rows<'_> {
         let has_arch = varies(|a, b| a.target != b.target);
         let extra = sort.filter(|column| !SHOWN.contains(&column.key.as_str()));
         // The mix makes room for the columns that say where a row is from.
-        let has_mix = !has_file && !(has_arch && extra.is_some());
+        let has_mix = !(has_file || has_arch && extra.is_some());
         let cells = |it: &Inventory| {
             let mut cells: Vec<(&str, Cell)> = Vec::new();
             let file = || {
@@ -143,7 +143,7 @@ impl Rows<'_> {
             cells.extend(has_file.then(|| ("file", file().into())));
             cells.push((
                 "kernel",
-                kernel_display_name(&it.symbol).into_owned().into(),
+                without_signature(&kernel_display_name(&it.symbol)).into(),
             ));
             cells.extend(has_arch.then(|| ("arch", it.target.to_string().into())));
             cells.extend(extra.map(|column| (column.key.as_str(), column.cell(it))));
@@ -170,6 +170,19 @@ impl Rows<'_> {
         }
         table
     }
+}
+
+/// In a narrow column, template arguments tell kernels apart better than parameters do.
+fn without_signature(name: &str) -> &str {
+    let name = name.strip_prefix("void ").unwrap_or(name);
+    let mut depth = 0;
+    let parameters = name.rfind(|c| {
+        depth += i32::from(c == ')') - i32::from(c == '(');
+        depth == 0
+    });
+    parameters
+        .filter(|&start| start > 0 && name.ends_with(')'))
+        .map_or(name, |start| &name[..start])
 }
 
 fn resource_cells(inventory: &Inventory) -> [(&'static str, Cell); 4] {

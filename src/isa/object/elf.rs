@@ -122,6 +122,9 @@ impl<'a> Layout<'a> {
     fn segments(&self) -> Result<Vec<Segment>, Fault> {
         let placed = self.sections.iter().zip(&self.addresses);
         let segment = |(section, &address): (&SectionHeader64<LE>, &u64)| {
+            if address.checked_add(section.sh_size(LE)).is_none() {
+                return Err(Fault::damaged("a section runs past the last address"));
+            }
             Ok(Segment {
                 address,
                 size: section.sh_size(LE),

@@ -130,6 +130,7 @@ fn text_fits_100_columns() {
             "{text}"
         );
     }
+    isa(folder.path(), &[]).succeeds().prints("\nlarge  ");
     let one = isa(folder.path(), &["-k", "large"]).succeeds();
     one.prints("12 instructions in 48 bytes")
         .prints("spilled: 2 VGPRs")
