@@ -12,6 +12,8 @@ use super::run::{Pass, Run};
 use crate::dispatch::{ReadError, Site, Warnings};
 use crate::text::counted;
 
+const CYCLES: &str = "GRBM_GUI_ACTIVE";
+
 pub struct Process {
     lineup: Lineup,
     /// One for each of the lineup's origins.
@@ -92,9 +94,14 @@ impl Process {
         let runs: Vec<_> = parts.iter().map(|part| &part.run).collect();
         let (lineup, matches) = Lineup::of(&runs, conventions.join);
         let tracks = parts.into_iter().zip(matches);
-        let tracks: Vec<_> = tracks
+        let mut tracks: Vec<_> = tracks
             .map(|(part, matches)| Track { part, matches })
             .collect();
+        if has_cycles(&tracks) {
+            tracks
+                .iter_mut()
+                .for_each(|track| drop_side_cycles(&mut track.part));
+        }
         let sites = lineup.origins.values.iter().map(|origin| Site {
             kernel: origin.kernel.clone(),
             shape: origin.shape,
@@ -163,14 +170,33 @@ impl Process {
             .iter()
             .for_each(|text| warnings.add(text));
         let passes = run.passes().into_iter();
-        let part = Part {
+        let mut part = Part {
             passes: passes
                 .map(|pass| pass.for_level(&side.accumulator))
                 .collect(),
             run,
             gives_times: false,
         };
+        if has_cycles(&self.tracks) {
+            drop_side_cycles(&mut part);
+        }
         Ok(Track { part, matches })
+    }
+}
+
+fn has_cycles(tracks: &[Track]) -> bool {
+    let passes = tracks.iter().flat_map(|track| &track.part.passes);
+    let mut counters = passes
+        .filter(|pass| !pass.level_only)
+        .flat_map(|pass| &pass.counters);
+    counters.any(|(_, counter)| &*counter.name == CYCLES)
+}
+
+/// rocprof-compute has one cycle count for each launch, also in the metrics of a side file.
+fn drop_side_cycles(part: &mut Part) {
+    for pass in part.passes.iter_mut().filter(|pass| pass.level_only) {
+        pass.counters
+            .retain(|(_, counter)| &*counter.name != CYCLES);
     }
 }
 

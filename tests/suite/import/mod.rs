@@ -5,6 +5,7 @@ mod fixture;
 mod passes;
 mod paths;
 mod recordings;
+mod reports;
 mod rocpd;
 mod rocprofv3;
 mod saved;

@@ -69,7 +69,8 @@ fn every_cell_of_a_wide_file_arrives() {
     let levels = first.pass_of("SQ_LEVEL_WAVES_ACCUM").unwrap();
     assert!(levels.level_only);
     assert_eq!(levels.values["SQ_LEVEL_WAVES_ACCUM"], 141_225_272.0);
-    assert_eq!(levels.values["GRBM_GUI_ACTIVE"], 461_523.0);
+    assert_eq!(levels.values["SQ_WAVE_CYCLES"], 35_221_159.0);
+    assert!(!levels.values.contains_key("GRBM_GUI_ACTIVE"));
     assert_eq!(
         first.value("GRBM_GUI_ACTIVE"),
         rows[0]["GRBM_GUI_ACTIVE"].parse().ok()
