@@ -86,6 +86,8 @@ impl Args {
         let program = env::current_exe().context("this program's own file cannot be found")?;
         let mut words = vec!["profile".into(), option("--path=", workload)];
         words.extend(self.blocks.iter().map(|block| option("--block=", block)));
+        // The report is headed by the name, or else by the folder, which would be a random one.
+        words.extend(self.path.is_none().then(|| "--name=demo".into()));
         words.extend(self.overwrite.then(|| "--overwrite".into()));
         // Quiet, the application leaves stdout to the report.
         words.extend(["--".into(), program.into(), "sim".into(), "--quiet".into()]);

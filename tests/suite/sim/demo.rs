@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use rocpmc::catalog::ARCHITECTURES;
+use rocpmc::catalog::{ARCHITECTURES, Catalog};
 
 use crate::support::{CsvRow, Runnable, assert_close, program, recording, rocpmc, scratch, shared};
 
@@ -38,7 +38,12 @@ impl Report {
     fn assert_whole_and_in_range(&self, arch: &str) {
         let kernels: BTreeSet<_> = self.0.iter().map(|row| &row["group"]).collect();
         assert_eq!(kernels.len(), 9, "{arch}");
+        let catalog = Catalog::builtin(arch).unwrap();
         for row in self.0.iter().filter(|row| row["stat"] != "std_dev") {
+            if row["stat"] == "avg" && row["flags"].contains("not_collected") {
+                let metric = catalog.metric_by_key(&row["key"]).unwrap();
+                assert!(!metric.collectable, "{arch}: {row:?}");
+            }
             assert!(!row["flags"].contains("clamped"), "{arch}: {row:?}");
             assert!(!row["flags"].contains("unstable"), "{arch}: {row:?}");
             let is_share = row["unit"] == "%" || row["stat"] == "pct_of_peak";
@@ -129,7 +134,11 @@ fn it_leaves_nothing_behind_and_says_that_it_is_simulated() {
     let folder = scratch();
     let mut demo = rocpmc(["demo", "-b", "10.1"]);
     demo.current_dir(&folder).env("TMPDIR", folder.path());
-    let run = demo.run().succeeds().prints("transpose(").says("next: ");
+    let run = demo
+        .run()
+        .succeeds()
+        .prints("demo on MI300X")
+        .says("next: ");
     assert!(run.stdout.to_lowercase().contains("simulated"));
     assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 0);
 }
