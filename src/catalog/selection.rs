@@ -210,6 +210,12 @@ impl Selection {
         HARDWARE_BLOCKS.contains(&prefix) && self.words.iter().any(takes)
     }
 
+    /// The counters that its sets ask for without a metric.
+    pub fn set_counters(&self) -> impl Iterator<Item = &'static str> {
+        let sets = self.words.iter().filter_map(|word| set(word));
+        sets.flat_map(|set| &set.counters).map(String::as_str)
+    }
+
     fn hardware_blocks(&self) -> Vec<&str> {
         let words = self.words.iter().map(String::as_str);
         words

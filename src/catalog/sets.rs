@@ -11,6 +11,9 @@ pub struct Set {
     pub description: String,
     /// Words as `-b` takes them. An architecture skips those that it does not have.
     pub select: Vec<String>,
+    /// Collected besides, where they exist.
+    #[serde(default)]
+    pub counters: Vec<String>,
 }
 
 pub fn sets() -> &'static [Set] {

@@ -93,7 +93,7 @@ fn write_outline(catalog: &Catalog, out: &mut dyn Write) -> io::Result<()> {
         let gap = if position > 0 { "\n" } else { "" };
         let aliases = match block.aliases.join(", ") {
             aliases if aliases.is_empty() => aliases,
-            aliases => format!(" ({aliases})"),
+            aliases => format!("  [{aliases}]"),
         };
         writeln!(
             out,

@@ -122,7 +122,7 @@ impl Needs {
         }
     }
 
-    /// Counters that were asked for by name or by hardware block.
+    /// Counters that were asked for by name, by hardware block or by a set.
     fn add_raw(&mut self, request: &Request, exists: &dyn Fn(&str) -> bool) {
         let mut raw = inputs_named(&request.counters);
         for name in self
@@ -130,6 +130,10 @@ impl Needs {
             .iter()
             .filter(|name| request.selection.names_hardware_of(name))
         {
+            raw.entry(canonical_counter(name).as_ref().into())
+                .or_default();
+        }
+        for name in request.selection.set_counters().filter(|name| exists(name)) {
             raw.entry(canonical_counter(name).as_ref().into())
                 .or_default();
         }

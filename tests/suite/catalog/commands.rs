@@ -23,7 +23,7 @@ fn metrics_are_listed_with_ids_keys_and_units() {
     listed.prints("\n17.1.2,l2.hit_rate,L2 Cache,L2 Speed-of-Light,Hit Rate,%\n");
     let text = run("list-metrics gfx950")
         .succeeds()
-        .prints("17  L2 Cache (l2)\n");
+        .prints("17  L2 Cache  [l2]\n");
     assert!(text.stdout.lines().all(|line| line.chars().count() <= 100));
 }
 

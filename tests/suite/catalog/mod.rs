@@ -1,9 +1,11 @@
 //! The catalog, selections, plans and GPU facts.
 
 mod commands;
+mod corrections;
 mod custom_blocks;
 mod formulas;
 mod gpus;
+mod peer;
 mod plans;
 mod reference;
 mod selection;

@@ -160,6 +160,11 @@ fn triage_takes_at_most_four_passes_on_gfx942() {
 }
 
 #[test]
+fn triage_can_tell_whether_an_mi100_used_its_matrix_cores() {
+    assert!(all_columns(&planned("gfx908", &request("triage", ""))).contains("SQ_INSTS_MFMA"));
+}
+
+#[test]
 fn a_metric_without_counters_on_this_gpu_is_no_reason_to_run() {
     let plan = planned("gfx942", &request("3.1.25", ""));
     assert_eq!(
