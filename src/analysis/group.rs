@@ -214,7 +214,9 @@ fn of_launches(
         Some((number, samples)) => Value {
             number: Ok(number),
             samples,
-            flags: average.flags,
+            flags: average
+                .flags
+                .with_if(Flag::Clamped, spread.is_some_and(Spread::has_clamped)),
         },
         None => Value::missing(reason),
     }
@@ -244,7 +246,7 @@ impl Stats<'_> {
     /// beyond the extreme of the others, the true extreme is at least that far out.
     fn extreme(&self, of_spread: fn(&Spread) -> Option<f64>, outer: fn(f64, f64) -> f64) -> Value {
         let value = of_launches(self.average, self.spread, of_spread);
-        let (Ok(extreme), Ok(average)) = (value.number, self.average.number) else {
+        let (Ok(extreme), Ok(average)) = (value.number, self.avg().number) else {
             return value;
         };
         let widened = outer(extreme, average);

@@ -23,8 +23,7 @@ pub(super) fn check(workload: &Workload, groups: &[Group]) -> bool {
 
     if !groups.is_empty() && groups.iter().all(|group| group.time.sum() == 0.0) {
         warnings.add(
-            "every duration is zero, so times, rates and shares of time are missing; counts still show. \
-             The timestamps were lost or rounded, as a spreadsheet does: use the original files, or profile again",
+            "every duration is zero or absent, so times, rates and shares of time are missing; counts still show",
         );
     }
     let symptom = dead_counters(groups);

@@ -1,6 +1,8 @@
 //! Running statistics of a series of values. Undefined values (NaN) are skipped.
 
 use super::quantiles::Quantiles;
+use super::value::is_beyond;
+use crate::catalog::Bounds;
 
 /// Independent running values in one loop, which the compiler turns into vector code.
 const WAYS: usize = 4;
@@ -71,6 +73,8 @@ pub struct Spread {
     squares: f64,
     min: f64,
     max: f64,
+    /// Some value was moved into its bounds.
+    has_clamped: bool,
     quantiles: Option<Box<Quantiles>>,
 }
 
@@ -88,6 +92,7 @@ impl Spread {
             squares: 0.0,
             min: f64::INFINITY,
             max: f64::NEG_INFINITY,
+            has_clamped: false,
             quantiles,
         }
     }
@@ -120,7 +125,28 @@ impl Spread {
         }
     }
 
+    pub(super) fn extend_clamped(&mut self, values: &[f64], bounds: Bounds) {
+        if !values
+            .iter()
+            .any(|&value| value < bounds.min || value > bounds.max)
+        {
+            return self.extend(values);
+        }
+        self.has_clamped |= values.iter().any(|&value| is_beyond(value, bounds));
+        self.extend(
+            &values
+                .iter()
+                .map(|value| value.clamp(bounds.min, bounds.max))
+                .collect::<Vec<_>>(),
+        );
+    }
+
+    pub(super) fn has_clamped(&self) -> bool {
+        self.has_clamped
+    }
+
     pub(super) fn merge(&mut self, other: &Self) {
+        self.has_clamped |= other.has_clamped;
         if other.total.count > 0 {
             self.absorb(other.total, other.squares);
             self.min = self.min.min(other.min);

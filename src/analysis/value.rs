@@ -106,7 +106,7 @@ impl Flag {
             ),
             Self::Clamped => (
                 "clamped",
-                "its inputs disagree, so it was moved into its possible range",
+                "its inputs disagree, so it or a launch's value was moved into its possible range",
             ),
             Self::OutOfRange => (
                 "out_of_range",
@@ -181,7 +181,7 @@ impl Value {
             return self;
         };
         let nearest = number.max(bounds.min).min(bounds.max);
-        let is_beyond = (number - nearest).abs() > ROUNDING * nearest.abs().max(1.0);
+        let is_beyond = is_beyond(number, bounds);
         let flag = if bounds.clamp {
             Flag::Clamped
         } else {
@@ -197,4 +197,10 @@ impl Value {
             ..self
         }
     }
+}
+
+/// Whether a number lies outside its bounds by more than a rounding error.
+pub(super) fn is_beyond(number: f64, bounds: Bounds) -> bool {
+    let nearest = number.max(bounds.min).min(bounds.max);
+    (number - nearest).abs() > ROUNDING * nearest.abs().max(1.0)
 }

@@ -11,7 +11,6 @@ use crate::output::{Cell, Table, grouped};
 
 /// A data type gets no plot if no group reaches this share of its ceiling, unless none does.
 const NOTABLE_SHARE_OF_CEILING: f64 = 0.001;
-const PLOTS_IN_TERMINAL: usize = 2;
 const PLOT_ROWS: usize = 15;
 const AXIS_COLUMNS: usize = 7;
 
@@ -82,7 +81,7 @@ impl<'a> Plot<'a> {
             first
                 .ceiling
                 .into_iter()
-                .flat_map(|ceiling| [ceiling, ceiling / 50.0]),
+                .flat_map(|ceiling| [ceiling, ceiling / 20.0]),
         );
         let (intensity_decades, rate_decades) =
             (decades(intensities.chain(ridges)), decades(rates));
@@ -204,6 +203,7 @@ fn position(value: f64, [low, high]: [i32; 2]) -> f64 {
 
 pub(super) fn decade_label(power: i32) -> String {
     match power {
+        -1 => "0.1".to_owned(),
         -2..=17 => abbreviated(10_f64.powi(power)),
         _ => format!("1e{power}"),
     }
@@ -224,11 +224,7 @@ pub(super) fn write(report: &Report<'_>, page: &mut Page<'_>) -> io::Result<()> 
             "No operation of the chosen data types was counted, so there is no point to draw.",
         );
     }
-    let shown = if is_alone {
-        plots.len()
-    } else {
-        PLOTS_IN_TERMINAL
-    };
+    let shown = if is_alone { plots.len() } else { 1 };
     for plot in plots.iter().take(shown) {
         page.heading(&format!("4 Roofline: {}", plot.pipe.title))?;
         draw(report, plot, page.width)

@@ -4,7 +4,7 @@ use std::io;
 
 use super::gaps::command_line;
 use super::lists::{self, extents};
-use super::page::{ALERT, FAINT, PLAIN, Page, STRONG};
+use super::page::{ALERT, PLAIN, Page, STRONG};
 use super::tables::{self, Legend};
 use super::units::{duration, percent};
 use super::{Report, SIMULATED_NOTICE, code, roofline, summary};
@@ -154,47 +154,51 @@ fn write_balance(report: &Report<'_>, page: &mut Page<'_>) -> io::Result<()> {
     }
 }
 
-/// The facts of the first GPU, in two columns.
+/// The facts of the first GPU: the short ones in two columns, the long ones below.
 pub fn write_system(report: &Report<'_>, page: &mut Page<'_>) -> io::Result<()> {
+    const LONGEST_IN_COLUMNS: usize = 16;
     let agents = report.agents();
     let Some(&agent) = agents.first() else {
         return Ok(());
     };
     page.heading("1.1 System Info")?;
-    let facts = report.workload.gpus[agent].system_info();
-    let entries: Vec<[Cell; 2]> = (facts.iter())
-        .map(|fact| {
-            [
-                fact.label.to_string().into(),
-                format!(
-                    "{}{}",
-                    fact.value,
-                    if fact.assumed { " (assumed)" } else { "" }
-                )
-                .into(),
-            ]
-        })
-        .collect();
-    let (left, right) = entries.split_at(entries.len().div_ceil(2));
+    let recording = report.workload.recording();
+    let facts = report.workload.gpus[agent]
+        .system_info()
+        .into_iter()
+        .filter(|fact| fact.field != "command");
+    let facts = facts.map(|fact| {
+        [
+            fact.label.to_string(),
+            format!(
+                "{}{}",
+                fact.value,
+                if fact.assumed { " (assumed)" } else { "" }
+            ),
+        ]
+    });
+    let (short, mut long): (Vec<_>, Vec<_>) =
+        facts.partition(|[_, value]| value.len() <= LONGEST_IN_COLUMNS);
+    long.extend(command_line(recording).map(|command| ["Command".into(), command]));
+    long.push(["Format".into(), recording.format.clone()]);
+
+    let (left, right) = short.split_at(short.len().div_ceil(2));
     let mut table = Table::new(["fact", "value", "fact", "value"]);
     for (row, entry) in left.iter().enumerate() {
+        let texts = entry.iter().chain(right.get(row).into_iter().flatten());
         table.push(
-            entry
-                .iter()
-                .chain(right.get(row).into_iter().flatten())
-                .cloned()
+            texts
+                .map(|text| Cell::from(text.as_str()))
                 .collect::<Vec<_>>(),
         );
     }
     page.table(table)?;
-    let recording = report.workload.recording();
-    if let Some(command) = command_line(recording) {
+    for [label, value] in long {
         page.line(
-            FAINT,
-            &shorten(&printable(&format!("Command: {command}")), page.width),
+            PLAIN,
+            &shorten(&printable(&format!("{label}: {value}")), page.width),
         )?;
     }
-    page.note(&format!("Format: {}", recording.format))?;
     match agents.len() {
         1 => Ok(()),
         count => page.note(&format!(

@@ -15,4 +15,5 @@ mod race;
 mod sim;
 mod store;
 pub mod support;
+mod synthetic;
 mod tool;

@@ -42,6 +42,9 @@ pub(in crate::analysis) struct UnitSpec {
     pub title: String,
     pub side: Side,
     pub load_pct: FormulaText,
+    /// It counts as busy while it waits for the units behind it.
+    #[serde(default)]
+    pub backs_up: bool,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]

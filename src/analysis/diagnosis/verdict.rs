@@ -23,6 +23,7 @@ pub struct Load {
     pub pct: f64,
     pub flags: Flags,
     side: Side,
+    backs_up: bool,
 }
 
 impl Bound {
@@ -61,6 +62,7 @@ impl Rules {
                     pct,
                     flags: value.flags,
                     side: spec.side,
+                    backs_up: spec.backs_up,
                 }),
                 Err(reason) => gaps.push(reason),
             }
@@ -91,10 +93,17 @@ fn judge(loads: Vec<Load>, gap: Option<Missing>) -> Diagnosis {
         .max_by(|a, b| a.pct.total_cmp(&b.pct));
     let leader = leader.filter(|load| load.pct >= needed_pct);
     // A saturated unit holds up those before it, which then look busy too.
-    let deepest_saturated = |leader: Load| {
+    let limiter = |leader: Load| {
+        let least_pct = if leader.backs_up {
+            SPEC.verdict.bound_from_pct
+        } else {
+            saturated_pct
+        };
         loads
             .iter()
-            .find(|load| load.side == leader.side && load.pct >= saturated_pct)
+            .find(|load| load.side == leader.side && load.pct >= least_pct)
+            .unwrap_or(&leader)
+            .unit
     };
     Diagnosis {
         bound: match leader.map(|load| load.side) {
@@ -105,7 +114,7 @@ fn judge(loads: Vec<Load>, gap: Option<Missing>) -> Diagnosis {
         },
         compute,
         memory,
-        limiter: leader.map(|leader| deepest_saturated(leader).unwrap_or(&leader).unit),
+        limiter: leader.map(limiter),
         gap,
         findings: Vec::new(),
         code: None,
@@ -130,6 +139,7 @@ mod tests {
                     pct,
                     flags: Flags::default(),
                     side,
+                    backs_up: false,
                 })
                 .into(),
             gap,

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::Scan;
 use crate::analysis::GroupBy;
+use crate::analysis::formula::Formula;
 use crate::analysis::program::{BLOCK_ROWS, Program, Registers};
 use crate::analysis::spread::{Spread, Total};
 use crate::analysis::tally::{Cell, CellKey, Dispatch, GroupKey, GroupTally, Kernel, Place, Tally};
@@ -167,12 +168,21 @@ impl<'a> Worker<'a> {
 
         for &(formula, register) in &program.outputs {
             let series = group.series.entry(formula).or_default();
-            let exact_quantiles = self.scan.formulas.all[formula].exact_quantiles;
+            let Formula {
+                exact_quantiles,
+                bounds,
+                ..
+            } = self.scan.formulas.all[formula];
             series.resize_with(series.len().max(register.lanes), || {
                 Spread::new(exact_quantiles)
             });
             for (lane, spread) in series[..register.lanes].iter_mut().enumerate() {
-                spread.extend(values(register, lane));
+                match bounds {
+                    Some(bounds) if bounds.clamp => {
+                        spread.extend_clamped(values(register, lane), bounds)
+                    }
+                    _ => spread.extend(values(register, lane)),
+                }
             }
         }
     }

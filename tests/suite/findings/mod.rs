@@ -1,1 +1,15 @@
-//! Tests of `findings`.
+//! Verdicts and findings.
+
+mod rules;
+mod verdicts;
+
+use rocpmc::analysis::{Diagnosis, Query, Rules, Scope, Workload, analyze};
+
+/// The diagnosis of the heaviest kernel.
+fn diagnose(workload: &Workload) -> Diagnosis {
+    let mut query = Query::default();
+    let rules = Rules::prepare(workload, &mut query, Scope::Everything);
+    rules
+        .diagnose(workload, &analyze(workload, &query).unwrap())
+        .remove(0)
+}

@@ -1,0 +1,334 @@
+//! Each rule on a made-up kernel that has its fault, and on one that just escapes it.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use rocpmc::analysis::{Bound, Diagnosis, Finding, Query, Rules, Scope};
+use rocpmc::catalog::Counters;
+
+use super::diagnose;
+use crate::support::{assert_close, scratch};
+use crate::synthetic::{CUS, GHZ, HBM_GBPS, Launch, Synthetic, XCDS, workload};
+
+const DURATION_NS: f64 = 1e6;
+const CYCLES: f64 = DURATION_NS * GHZ;
+/// One percent of the cycles of all CUs.
+const PCT: f64 = CYCLES * CUS / 100.0;
+const VALU_INSTRUCTIONS: f64 = 65.0 * PCT;
+
+/// A kernel with nothing wrong: its VALU is 65% busy, and its memory traffic light.
+#[derive(Clone)]
+struct Kernel {
+    launches: Vec<Launch>,
+    /// Assembly text, as if `--exec-dump-dir` had saved it.
+    code: Option<String>,
+}
+
+impl Kernel {
+    fn healthy() -> Self {
+        let zeros: Vec<(&str, f64)> = Counters::of("gfx942")
+            .unwrap()
+            .all()
+            .iter()
+            .map(|counter| (&*counter.name, 0.0))
+            .collect();
+        let kernel = Self {
+            launches: vec![Launch::of("k", DURATION_NS).with_pass(1, &zeros)],
+            code: None,
+        };
+        kernel.valu(65.0).hbm(10.0).channels(1.0).set(&[
+            ("GRBM_GUI_ACTIVE", CYCLES * XCDS),
+            ("SQ_WAVES", 97_280.0),
+            ("SQ_INSTS_VALU", VALU_INSTRUCTIONS),
+            ("SQ_WAVE_CYCLES", 800.0 * PCT),
+            ("TCC_REQ", 1e7),
+            ("TCC_HIT", 8e6),
+            ("TCC_MISS", 2e6),
+            ("TCP_TOTAL_CACHE_ACCESSES", 16e5),
+            ("TA_TOTAL_WAVEFRONTS", 1e5),
+            ("TCP_UTCL1_REQUEST", 1e6),
+            ("SQC_ICACHE_REQ", 1e7),
+        ])
+    }
+
+    fn each(mut self, change: impl Fn(&mut Launch)) -> Self {
+        self.launches.iter_mut().for_each(change);
+        self
+    }
+
+    fn set(self, counters: &[(&str, f64)]) -> Self {
+        self.each(|launch| {
+            counters.iter().for_each(|&(name, value)| {
+                *launch.passes[0].counters.get_mut(name).unwrap() = value
+            })
+        })
+    }
+
+    fn valu(self, pct: f64) -> Self {
+        self.set(&[
+            ("SQ_ACTIVE_INST_VALU", pct * PCT),
+            ("SQ_THREAD_CYCLES_VALU", 64.0 * pct * PCT),
+        ])
+    }
+
+    /// No unit is then busy enough to bound it.
+    fn stalled(self) -> Self {
+        self.valu(20.0)
+    }
+
+    fn hbm(self, pct: f64) -> Self {
+        let reads = HBM_GBPS * DURATION_NS * pct / 100.0 / 64.0;
+        self.set(&[("TCC_EA0_RDREQ", reads), ("TCC_EA0_RDREQ_DRAM", reads)])
+    }
+
+    /// The first L2 channel has this many times the requests of each other one.
+    fn channels(self, factor: f64) -> Self {
+        let requests = |channel| 0.1 * CYCLES * if channel == 0 { factor } else { 1.0 };
+        self.each(|launch| {
+            drop(
+                launch.passes[0]
+                    .channels
+                    .insert("TCC_REQ".into(), (0..128).map(requests).collect()),
+            )
+        })
+    }
+
+    fn shape(self, workgroups: u64, size: u32) -> Self {
+        self.each(|launch| {
+            (launch.site.shape.grid[0], launch.site.shape.workgroup[0]) =
+                (workgroups * u64::from(size), size)
+        })
+    }
+
+    /// Launches that were only timed, each with these durations and gaps.
+    fn timed(count: usize, duration_ns: f64, gap_ns: i64) -> Self {
+        Self {
+            launches: vec![
+                Launch {
+                    gap_ns,
+                    ..Launch::of("k", duration_ns)
+                };
+                count
+            ],
+            code: None,
+        }
+    }
+
+    /// A second launch, elsewhere, that takes this many times as long.
+    fn twin(mut self, factor: f64, move_it: fn(&mut Launch)) -> Self {
+        let mut twin = Launch::of("k", DURATION_NS * factor);
+        move_it(&mut twin);
+        self.launches.push(twin);
+        self
+    }
+
+    /// Ten VALU instructions, some of them packed.
+    fn code(self, spilled_vgprs: u32, packed: usize) -> Self {
+        let body = "v_pk_add_f32 v[0:1], v[0:1], v[2:3]\n".repeat(packed)
+            + &"v_add_f32_e32 v0, v0, v1\n".repeat(10 - packed);
+        let code = format!(
+            ".amdgcn_target \"amdgcn-amd-amdhsa--gfx942\"\n.text\n.globl k\n.type k,@function\nk:\n{body}s_endpgm\n.Lfunc_end0:\n\
+             .amdgpu_metadata\n---\namdhsa.kernels:\n  - .name: k\n    .symbol: k.kd\n    .vgpr_count: 32\n    .sgpr_count: 32\n    \
+             .vgpr_spill_count: {spilled_vgprs}\n    .sgpr_spill_count: 0\n    .wavefront_size: 64\n    .max_flat_workgroup_size: 256\n    \
+             .group_segment_fixed_size: 0\n    .private_segment_fixed_size: 0\n    .kernarg_segment_size: 0\n...\n.end_amdgpu_metadata\n"
+        );
+        Self {
+            code: Some(code),
+            ..self
+        }
+        .each(|launch| launch.site.code_hash = "hash".into())
+    }
+
+    fn diagnose(self) -> Diagnosis {
+        let scratch = scratch();
+        let mut source = Synthetic::new(self.launches);
+        if let Some(code) = self.code {
+            let file = scratch.path().join("k.s");
+            fs::write(&file, code).unwrap();
+            source.recording.code_objects.insert("hash".into(), file);
+        }
+        diagnose(&source.open())
+    }
+
+    fn finding(self, key: &str) -> Option<Finding> {
+        self.diagnose()
+            .findings
+            .into_iter()
+            .find(|finding| finding.key == key)
+    }
+}
+
+/// A rule, a kernel for each amount of its fault, an amount that fires, one that must not, and
+/// the gain that the first allows.
+type Case = (&'static str, fn(f64) -> Kernel, f64, f64, Option<f64>);
+
+#[rustfmt::skip]
+const CASES: &[Case] = &[
+    ("small_grid", |n| Kernel::healthy().shape(n as u64, 256), 76.0, 304.0, Some(75.0)),
+    ("tail_waves", |n| Kernel::healthy().shape(n as u64, 256), 2432.0 * 1.5, 2432.0 * 1.75, Some(25.0)),
+    ("partial_waves", |size| Kernel::healthy().shape(24_320, size as u32), 96.0, 128.0, Some(25.0)),
+    ("lds_bank_conflicts", |pct| Kernel::healthy().set(&[("SQ_LDS_IDX_ACTIVE", 50.0 * PCT), ("SQ_LDS_BANK_CONFLICT", pct * PCT)]), 30.0, 4.0, Some(30.0)),
+    ("poor_coalescing", |lines| Kernel::healthy().stalled().hbm(50.0).set(&[("TCP_TOTAL_CACHE_ACCESSES", lines * 1e5)]), 64.0, 16.0, Some(80.0)),
+    ("costly_atomics", |share| Kernel::healthy().stalled().set(&[("TCC_ATOMIC", share * 1e7)]), 0.5, 0.2, Some(80.0)),
+    ("remote_memory", |share| Kernel::healthy().set(&[("TCC_EA0_RDREQ", 1e6), ("TCC_EA0_RDREQ_DRAM", share * 1e6)]), 0.1, 0.8, Some(35.0)),
+    ("uncached_memory", |share| Kernel::healthy().set(&[("TCC_UC_REQ", share * 1e7)]), 0.9, 0.2, Some(35.0)),
+    ("l2_channel_imbalance", |factor| Kernel::healthy().channels(factor), 5.0, 1.9, Some(100.0 * (1.0 - 132.0 / 128.0 / 5.0))),
+    ("register_spills", |count| Kernel::healthy().code(count as u32, 0), 3.0, 0.0, Some(35.0)),
+    ("scratch_use", |bytes| Kernel::healthy().each(|launch| launch.site.shape.scratch_bytes = Some(bytes as u32)), 64.0, 0.0, None),
+    ("divergence", |lanes| Kernel::healthy().set(&[("SQ_THREAD_CYCLES_VALU", lanes * 65.0 * PCT)]), 16.0, 48.0, Some(65.0 * 0.75)),
+    ("unintended_fp64", |count| Kernel::healthy().set(&[("SQ_INSTS_VALU_FMA_F32", 1e6), ("SQ_INSTS_VALU_MUL_F64", count), ("SQ_INSTS_VALU_CVT", count)]), 2e5, 5e6, Some(65.0)),
+    ("slow_math", |share| Kernel::healthy().set(&[("SQ_INSTS_VALU_TRANS_F32", share * VALU_INSTRUCTIONS)]), 0.2, 0.05, Some(65.0)),
+    ("unfused_math", |share| Kernel::healthy().set(&[("SQ_INSTS_VALU_ADD_F32", 0.5 * VALU_INSTRUCTIONS), ("SQ_INSTS_VALU_MUL_F32", share * VALU_INSTRUCTIONS)]), 0.4, 0.1, Some(26.0)),
+    ("idle_matrix_cores", |lds| Kernel::healthy().set(&[("SQ_INSTS_VALU_FMA_F32", 0.8 * VALU_INSTRUCTIONS), ("SQ_LDS_IDX_ACTIVE", lds * PCT)]), 40.0, 0.0, Some(65.0)),
+    ("narrow_accesses", |lines| Kernel::healthy().stalled().set(&[("TA_TA_BUSY", 75.0 * PCT), ("TCP_TOTAL_CACHE_ACCESSES", lines * 1e5)]), 2.0, 16.0, Some(80.0)),
+    ("translation_misses", |misses| Kernel::healthy().stalled().set(&[("TCP_UTCL1_TRANSLATION_MISS", misses)]), 3e5, 5e4, Some(80.0)),
+    ("icache_misses", |misses| Kernel::healthy().set(&[("SQC_ICACHE_MISSES", misses)]), 1e6, 4e5, Some(35.0)),
+    ("occupancy_vgprs", |count| Kernel::healthy().stalled().each(|launch| launch.site.registers.vgprs = Some(count as u32)), 200.0, 96.0, Some(80.0)),
+    ("occupancy_sgprs", |count| Kernel::healthy().stalled().each(|launch| launch.site.registers.sgprs = Some(count as u32)), 112.0, 80.0, Some(12.5)),
+    ("occupancy_lds", |kib| Kernel::healthy().stalled().each(|launch| launch.site.shape.lds_bytes = Some(kib as u32 * 1024)), 32.0, 12.0, Some(80.0)),
+    ("occupancy_workgroup", |size| Kernel::healthy().stalled().shape(24_320, size as u32), 768.0, 512.0, Some(25.0)),
+    ("poor_l2_reuse", |mfma| Kernel::healthy().hbm(50.0).set(&[("TCC_HIT", 1e6), ("SQ_VALU_MFMA_BUSY_CYCLES", mfma * 4.0 * PCT)]), 30.0, 0.0, Some(35.0)),
+    ("hbm_saturated", |pct| Kernel::healthy().hbm(pct), 85.0, 79.0, Some(35.0)),
+    ("hbm_heavy", |pct| Kernel::healthy().stalled().hbm(pct), 70.0, 59.0, Some(80.0)),
+    ("l2_saturated", |share| Kernel::healthy().set(&[("TCC_REQ", share * 128.0 * CYCLES)]), 0.85, 0.79, Some(35.0)),
+    ("l1_saturated", |pct| Kernel::healthy().set(&[("TCP_TOTAL_CACHE_ACCESSES", pct * PCT)]), 85.0, 79.0, Some(35.0)),
+    ("lds_saturated", |pct| Kernel::healthy().set(&[("SQ_LDS_IDX_ACTIVE", pct * PCT)]), 85.0, 79.0, Some(35.0)),
+    ("mfma_saturated", |pct| Kernel::healthy().set(&[("SQ_VALU_MFMA_BUSY_CYCLES", pct * 4.0 * PCT)]), 85.0, 79.0, Some(90.0)),
+    ("valu_saturated", |pct| Kernel::healthy().valu(pct), 85.0, 79.0, Some(90.0)),
+    ("salu_saturated", |pct| Kernel::healthy().set(&[("SQ_ACTIVE_INST_SCA", pct * PCT)]), 85.0, 79.0, Some(35.0)),
+    ("memory_latency", |share| Kernel::healthy().stalled().set(&[("SQ_WAIT_ANY", share * 800.0 * PCT)]), 0.8, 0.4, Some(80.0)),
+    ("rank_imbalance", |factor| Kernel::healthy().twin(factor, |launch| launch.site.rank = 1), 3.0, 1.1, Some(100.0 / 3.0)),
+    ("gpu_imbalance", |factor| Kernel::healthy().twin(factor, |launch| launch.site.gpu_id = 1), 3.0, 1.1, Some(100.0 / 3.0)),
+    ("launch_bound", |duration_ns| Kernel::timed(20, duration_ns, 0), 3e3, 2e4, None),
+    ("idle_gpu", |gap_ns| Kernel::timed(100, 2e4, gap_ns as i64), 8e4, 1e4, None),
+    ("low_clock", |share| Kernel::healthy().set(&[("GRBM_GUI_ACTIVE", share * CYCLES * XCDS)]), 0.7, 0.9, None),
+    ("packed_math", |count| Kernel::healthy().code(0, count as usize), 5.0, 0.0, None),
+];
+
+#[test]
+fn every_rule_fires_on_its_fault_with_evidence_and_a_bound() {
+    for &(key, kernel, faulty, _, gain_pct) in CASES {
+        let finding = kernel(faulty)
+            .finding(key)
+            .unwrap_or_else(|| panic!("{key} is silent"));
+        assert!(
+            finding
+                .evidence
+                .iter()
+                .any(|evidence| evidence.metric.is_some()),
+            "{key} names no metric"
+        );
+        let is_as_expected = finding
+            .gain_pct
+            .zip(gain_pct)
+            .map_or(finding.gain_pct == gain_pct, |(got, expected)| {
+                (got - expected).abs() < 1e-6
+            });
+        assert!(
+            is_as_expected,
+            "{key}: {:?}, not {gain_pct:?}",
+            finding.gain_pct
+        );
+    }
+}
+
+#[test]
+fn every_rule_is_silent_just_short_of_its_fault() {
+    let firing = CASES
+        .iter()
+        .filter(|(key, kernel, _, harmless, _)| kernel(*harmless).finding(key).is_some());
+    assert_eq!(firing.map(|case| case.0).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn every_rule_has_a_case_and_a_reason() {
+    let workload = workload(Kernel::healthy().launches);
+    let rules = Rules::prepare(&workload, &mut Query::default(), Scope::Everything);
+    assert!(
+        rules
+            .overview()
+            .all(|([_, _, reason], applies)| applies && !reason.is_empty())
+    );
+    let keys: BTreeSet<&str> = rules.overview().map(|([key, ..], _)| key).collect();
+    assert_eq!(keys, CASES.iter().map(|case| case.0).collect());
+}
+
+#[test]
+fn a_healthy_kernel_has_a_verdict_and_no_finding() {
+    let diagnosis = Kernel::healthy().diagnose();
+    assert_eq!(
+        (diagnosis.bound, diagnosis.limiter, diagnosis.findings.len()),
+        (Bound::Compute, Some("VALU"), 0)
+    );
+    assert_close(diagnosis.compute.unwrap().pct, 65.0, 1e-9);
+    assert_close(diagnosis.memory.unwrap().pct, 10.0, 1e-9);
+}
+
+#[test]
+fn findings_are_ranked_by_their_gain() {
+    let kernel = Kernel::healthy().shape(76, 256).set(&[
+        ("SQ_LDS_IDX_ACTIVE", 50.0 * PCT),
+        ("SQ_LDS_BANK_CONFLICT", 30.0 * PCT),
+    ]);
+    let findings = kernel
+        .each(|launch| launch.site.shape.scratch_bytes = Some(8))
+        .diagnose()
+        .findings;
+    assert_eq!(
+        findings
+            .iter()
+            .map(|finding| finding.key)
+            .collect::<Vec<_>>(),
+        ["small_grid", "lds_bank_conflicts", "scratch_use"]
+    );
+}
+
+#[test]
+fn a_rule_without_its_counters_is_silent_and_the_verdict_unknown() {
+    let kernel = Kernel::healthy().set(&[("SQ_LDS_BANK_CONFLICT", 30.0 * PCT)]);
+    let diagnosis = kernel
+        .each(|launch| {
+            launch.passes[0]
+                .counters
+                .retain(|name, _| name != "SQ_LDS_IDX_ACTIVE")
+        })
+        .diagnose();
+    assert_eq!(
+        (diagnosis.bound, diagnosis.findings.len()),
+        (Bound::Unknown, 0)
+    );
+}
+
+#[test]
+fn nothing_rests_on_the_cycles_of_a_short_kernel() {
+    let kernel = Kernel::healthy().valu(85.0).set(&[
+        ("GRBM_GUI_ACTIVE", 10.0 * CYCLES * XCDS),
+        ("SQ_LDS_IDX_ACTIVE", 50.0 * PCT),
+        ("SQ_LDS_BANK_CONFLICT", 30.0 * PCT),
+    ]);
+    let diagnosis = kernel.diagnose();
+    assert_close(diagnosis.compute.unwrap().pct, 85.0, 1e-9);
+    let evidence = diagnosis
+        .findings
+        .iter()
+        .flat_map(|finding| &finding.evidence);
+    let keys: Vec<&str> = evidence
+        .filter_map(|evidence| Some(&*evidence.metric.as_ref()?.1))
+        .collect();
+    assert!(
+        keys.contains(&"lds.conflicts_per_access") && !keys.contains(&"lds.utilization"),
+        "{keys:?}"
+    );
+}
+
+#[test]
+fn waves_without_instructions_give_no_diagnosis() {
+    let diagnosis = Kernel::healthy()
+        .hbm(90.0)
+        .set(&[("SQ_INSTS_VALU", 0.0)])
+        .diagnose();
+    assert_eq!(
+        (diagnosis.bound, diagnosis.findings.len()),
+        (Bound::Unknown, 0)
+    );
+}
