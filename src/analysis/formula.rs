@@ -171,6 +171,7 @@ impl Context<'_> {
         };
         Formula {
             bounds: metric.bounds,
+            lacks_hardware_counter: !metric.collectable,
             per_channel,
             per_launch: has_quantiles
                 || shows(&[Stat::Min, Stat::Max, Stat::StdDev])

@@ -212,13 +212,15 @@ fn gap_of(formula: &Formula, seen: &[bool]) -> Missing {
         .iter()
         .zip(seen)
         .filter(|(input, seen)| is_measured(input) && !**seen);
-    if formula.lacks_hardware_counter {
-        Missing::NoCounter
-    } else if unseen
+    if unseen
         .clone()
         .any(|(input, _)| counter_name(input).is_some())
     {
-        Missing::NotCollected
+        if formula.lacks_hardware_counter {
+            Missing::NoCounter
+        } else {
+            Missing::NotCollected
+        }
     } else if unseen.next().is_some() {
         Missing::ZeroDuration
     } else {

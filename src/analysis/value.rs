@@ -58,7 +58,7 @@ impl Missing {
     fn words(self) -> (&'static str, &'static str) {
         match self {
             Self::NotCollected => ("not_collected", "a counter that it needs was not collected"),
-            Self::NoCounter => ("no_counter", "this GPU lacks a counter that it needs"),
+            Self::NoCounter => ("no_counter", "this GPU offers no counter for it"),
             Self::Stitched => ("stitched", "no one launch has all of its inputs"),
             Self::ZeroDivisor => ("zero_divisor", "the kernel did none of what it divides by"),
             Self::ZeroDuration => ("zero_duration", "the recorded duration is zero or absent"),

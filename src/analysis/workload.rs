@@ -43,6 +43,9 @@ impl Workload {
         if let Some(arch) = &workload.arch {
             match catalog::architecture(arch) {
                 Ok(known) => workload.catalog = Some(definitions.catalog(known)?),
+                Err(_) if arch.is_empty() => workload.recording().warnings.add(
+                    "the recording does not name its GPU, so only timing can be shown; name it as in --specs-correction gpu_arch:gfx942",
+                ),
                 Err(error) => workload
                     .recording()
                     .warnings

@@ -71,6 +71,7 @@ pub(super) fn title_line(report: &Report<'_>) -> String {
         .map(|&agent| &workload.gpus[agent])
         .map_or_else(String::new, |gpu| match &gpu.model {
             Some(model) => format!(" on {model} ({})", gpu.arch),
+            None if gpu.arch.is_empty() => String::new(),
             None => format!(" on {}", gpu.arch),
         });
     format!(

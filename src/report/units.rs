@@ -41,6 +41,7 @@ impl TimeUnit {
 /// Two places, none where they would be noise, and more where they would hide the number.
 pub(super) fn figure(number: f64) -> String {
     match number.abs() {
+        1e11.. => format!("{number:.5e}"),
         10_000.0.. => grouped(number, 0),
         size if size > 0.0 && size < 0.005 => format!("{number:.1e}"),
         _ => grouped(number, 2),

@@ -76,7 +76,7 @@ impl Document {
         ));
         html.append(&options);
         html.raw(format_args!(
-            "</select></label><label>Search <input id=search type=search placeholder=\"metric, id or meaning (press /)\"></label>\
+            "</select></label><label>Search <input id=search type=search placeholder=\"name, id or meaning ( / )\"></label>\
              <label><input id=explain type=checkbox> Show meanings</label><output id=found></output></nav>"
         ));
         html.append(&all);

@@ -20,8 +20,8 @@ use crate::analysis::{Finding, Group};
 use crate::catalog::Row;
 use crate::output::grouped;
 
-pub(super) const NAME_WIDTH: usize = 70;
-const LEADING_FINDINGS: usize = 6;
+pub(super) const NAME_WIDTH: usize = 54;
+const LEADING_FINDINGS: usize = 3;
 
 pub fn write_html(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
     let mut document = Document::new(&title_line(report), report.workload.is_simulated());

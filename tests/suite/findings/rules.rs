@@ -128,6 +128,7 @@ impl Kernel {
             + &"v_add_f32_e32 v0, v0, v1\n".repeat(10 - packed);
         let code = format!(
             ".amdgcn_target \"amdgcn-amd-amdhsa--gfx942\"\n.text\n.globl k\n.type k,@function\nk:\n{body}s_endpgm\n.Lfunc_end0:\n\
+             .amdhsa_kernel k\n.amdhsa_next_free_vgpr 32\n.amdhsa_next_free_sgpr 32\n.amdhsa_accum_offset 32\n.end_amdhsa_kernel\n\
              .amdgpu_metadata\n---\namdhsa.kernels:\n  - .name: k\n    .symbol: k.kd\n    .vgpr_count: 32\n    .sgpr_count: 32\n    \
              .vgpr_spill_count: {spilled_vgprs}\n    .sgpr_spill_count: 0\n    .wavefront_size: 64\n    .max_flat_workgroup_size: 256\n    \
              .group_segment_fixed_size: 0\n    .private_segment_fixed_size: 0\n    .kernarg_segment_size: 0\n...\n.end_amdgpu_metadata\n"
