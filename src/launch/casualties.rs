@@ -72,7 +72,7 @@ fn trouble(process: &Process, status: Option<ExitStatus>) -> Option<String> {
     {
         let kernel = short_name(&oldest.kernel);
         message += &format!(
-            ". Dispatch {} of {kernel} never completed",
+            ". Dispatch {} of {kernel} was never seen to complete",
             oldest.dispatch_id
         );
     }
@@ -88,7 +88,7 @@ fn how_it_ended(status: Option<ExitStatus>) -> String {
 }
 
 /// Warns once if one of `own` counted on a GPU together with another process of the job.
-pub fn warn_of_shared_gpu(own: &[&Process], job: &[Process]) -> bool {
+pub fn warn_of_shared_gpu(ending: &Ending, own: &[&Process], job: &[Process]) -> bool {
     let mut on_gpu = BTreeMap::<_, Vec<&Process>>::new();
     for process in job {
         for &gpu in &process.gpus {
@@ -99,7 +99,9 @@ pub fn warn_of_shared_gpu(own: &[&Process], job: &[Process]) -> bool {
     let clash = own.iter().find_map(|process| {
         process.gpus.iter().find_map(|&gpu| {
             let others = on_gpu.get(&(&process.origin.host, process.origin.run, gpu))?;
-            let other = others.iter().find(|other| ran_together(process, other))?;
+            let other = others
+                .iter()
+                .find(|other| ran_together(ending, process, other))?;
             Some((process, other, gpu))
         })
     });
@@ -112,6 +114,10 @@ pub fn warn_of_shared_gpu(own: &[&Process], job: &[Process]) -> bool {
     clash.is_some()
 }
 
-fn ran_together(a: &Process, b: &Process) -> bool {
-    a.pid != b.pid && a.origin.rank != b.origin.rank
+fn ran_together(ending: &Ending, a: &Process, b: &Process) -> bool {
+    // The ranks of a job are at work together, even if their kernels happened to take turns.
+    a.pid != b.pid
+        && (a.origin.rank != b.origin.rank
+            || a.overlaps(b)
+            || ending.collected_together([a.pid, b.pid]))
 }

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::fs;
+use std::ops::RangeInclusive;
 use std::os::unix::process::parent_id;
 
 use sha2::{Digest, Sha256};
@@ -109,6 +110,13 @@ impl Job {
             value.map(|value| value.to_string_lossy().into_owned())
         };
         Self::from_variables(&variable, starter_on_this_host)
+    }
+
+    /// Whether this launcher says what all launchers of the job would say alike. That falls to the
+    /// first of the `collecting` ranks.
+    pub fn speaks(&self, collecting: &[RangeInclusive<u64>]) -> bool {
+        let first = collecting.iter().map(|ranks| *ranks.start()).min();
+        self.rank.is_none_or(|rank| rank == first.unwrap_or(0))
     }
 
     /// `starter` names the process that set a rank's variable, for jobs that have no id.

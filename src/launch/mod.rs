@@ -7,6 +7,7 @@ mod append;
 mod casualties;
 mod census;
 mod claim;
+mod conclusion;
 mod coverage;
 pub mod doctor;
 mod error;

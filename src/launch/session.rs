@@ -1,14 +1,12 @@
-//! A launch from its checks to its last word.
+//! The runs of one launch, as its mode orders them.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
-use std::time::{Duration, Instant};
-
-use signal_hook::consts::SIGABRT;
 
 use super::census::Census;
 use super::claim::{self, Claimant};
+use super::conclusion::Conclusion;
 use super::coverage::Coverage;
 use super::injection::may_reach_other_nodes;
 use super::job::Job;
@@ -16,13 +14,11 @@ use super::program::{self, Input};
 use super::reruns::{self, Verdict};
 use super::selector::Selector;
 use super::setup::Setup;
-use super::signals::{self, Signals};
+use super::signals::Signals;
 use super::supervisor::{Application, Ending, shell_status};
 use super::takeover::Takeover;
 use super::{Error, Injection, Mode, Options, Outcome, casualties, summary};
-use crate::dispatch::in_ranges;
 use crate::store::{self, Process, State};
-use crate::text::counted;
 use crate::tool::Schedule;
 use crate::{gpu, log};
 
@@ -67,6 +63,9 @@ pub fn profile(options: &Options) -> Result<Outcome, Error> {
         summary::next_step(&options.collection.workload);
         return Ok(Outcome::Collected);
     }
+    if let Some(signal) = session.signals.pending_stop() {
+        return Ok(Outcome::Failed(shell_status(128 + signal)));
+    }
     session.collect()?;
     Ok(session.conclude())
 }
@@ -94,7 +93,7 @@ struct Session<'a> {
     runs: u32,
     /// Of the latest run.
     ending: Option<Ending>,
-    /// Of the whole job.
+    /// Of the whole job; for one rank, of its machine.
     processes: Vec<Process>,
     census: Census,
     coverage: Coverage,
@@ -104,7 +103,12 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn collect(&mut self) -> Result<(), Error> {
-        self.tell_plans(gpu::detect(&gpu::sysroot()).into_iter().map(|gpu| gpu.arch));
+        self.tell_plans(
+            gpu::detect(&gpu::sysroot())
+                .into_iter()
+                .map(|gpu| gpu.arch)
+                .collect(),
+        );
         if let Some(top) = self.options.top {
             self.run(
                 Schedule::TimingOnly,
@@ -157,7 +161,7 @@ impl Session<'_> {
         } else {
             Schedule::Rotate
         };
-        self.run(first, "passes take turns over each kernel's launches")?;
+        self.run(first, "collecting")?;
         let mut before = None;
         for done in 1.. {
             if self.mode != Mode::Auto || !self.may_run_again() {
@@ -221,47 +225,42 @@ impl Session<'_> {
         if self.speaks() {
             log::info(format_args!("run {}: {purpose}", self.runs));
         }
-        if self.runs > 1 && !self.input.rewind() && self.runs == 2 {
-            log::info(
-                "standard input is a pipe, so this run does not get what the first one read. To repeat the input, give it as `< FILE`",
-            );
+        if self.runs > 1 {
+            self.rewind_input();
         }
-        let command = &self.options.command;
-        let variables = self.setup.variables(
-            run,
-            schedule,
-            Injection::ToolList,
-            may_reach_other_nodes(command),
-        )?;
-        let mut application = Command::new(&command[0]);
-        application.args(&command[1..]).envs(variables);
-        let started = Application::start(&mut application, self.options.grace);
-        let ending = started.map(|application| {
-            self.takeover.keep();
-            let Setup {
-                collection,
-                launcher,
-                ..
-            } = &self.setup;
-            application.wait(&self.signals, || {
-                store::open_journals(&collection.workload, launcher)
-            })
-        });
+        let ending = self.execute(run, schedule);
         // Short settings never made this file.
         let _ = fs::remove_file(self.setup.settings_file());
-        let ending = ending.map_err(|error| program::start_failure(&command[0], &error))?;
+        let ending = ending?;
         self.close(run, &ending);
         self.ending = Some(ending);
         // The application's status matters more than a workload that cannot be read.
         self.survey().unwrap_or_else(log::warn);
-        self.tell_plans(
-            self.census
-                .groups
-                .values()
-                .map(|group| group.arch.clone())
-                .collect::<BTreeSet<_>>(),
-        );
+        let archs = self.census.groups.values().map(|group| group.arch.clone());
+        self.tell_plans(archs.collect());
         Ok(())
+    }
+
+    fn rewind_input(&mut self) {
+        if !self.input.rewind() {
+            log::info(
+                "standard input is a pipe, so this run does not get what the first one read. To repeat the input, give it as `< FILE`",
+            );
+            self.input = Input::Other;
+        }
+    }
+
+    fn execute(&mut self, run: u32, schedule: Schedule) -> Result<Ending, Error> {
+        let (words, setup) = (&self.options.command, &self.setup);
+        let is_spread = may_reach_other_nodes(words);
+        let variables = setup.variables(run, schedule, Injection::ToolList, is_spread)?;
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).envs(variables);
+        let application = Application::start(&mut command, self.options.grace)
+            .map_err(|error| program::start_failure(&words[0], &error))?;
+        self.takeover.keep();
+        let collecting = || store::open_journals(&setup.collection.workload, &setup.launcher);
+        Ok(application.wait(&self.signals, collecting))
     }
 
     /// Seals what the run's processes left open, and reports on them.
@@ -272,7 +271,10 @@ impl Session<'_> {
                 "{error}. The journal is kept, and `analyze` reads it"
             ));
         }
-        self.processes = store::processes(folder);
+        self.processes = match self.job.rank {
+            Some(_) => store::processes_on_this_machine(folder),
+            None => store::processes(folder),
+        };
         self.processes
             .retain(|process| process.origin.job == self.job.id);
         let own: Vec<&Process> = self
@@ -280,7 +282,8 @@ impl Session<'_> {
             .filter(|p| p.origin.run == run)
             .collect();
         casualties::report(ending, &own);
-        let told = self.told_of_shared_gpu || casualties::warn_of_shared_gpu(&own, &self.processes);
+        let told = self.told_of_shared_gpu
+            || casualties::warn_of_shared_gpu(ending, &own, &self.processes);
         let last_pass = own
             .iter()
             .map(|process| process.highest_pass)
@@ -309,7 +312,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn tell_plans(&mut self, archs: impl IntoIterator<Item = String>) {
+    fn tell_plans(&mut self, archs: BTreeSet<String>) {
         for arch in archs {
             if self.speaks() && self.told_archs.insert(arch.clone()) {
                 summary::plan(&self.setup.collection, &arch);
@@ -322,132 +325,23 @@ impl Session<'_> {
         processes.filter(|process| process.origin.launcher == self.setup.launcher)
     }
 
-    /// Whether this launcher says what all launchers of the job would say alike.
     fn speaks(&self) -> bool {
-        let ranks = self.setup.collection.filters.ranks.iter();
-        let first = ranks.map(|range| *range.start()).min().unwrap_or(0);
-        self.job.rank.is_none_or(|rank| rank == first)
+        self.job.speaks(&self.setup.collection.filters.ranks)
     }
 
     fn conclude(&self) -> Outcome {
-        let saw_work = self.own_processes().any(|process| process.rows > 0);
-        let failure = self.failure();
-        let aborted = failure == Some(shell_status(128 + SIGABRT));
-        let interrupted = self
-            .ending
-            .as_ref()
-            .is_some_and(|e| e.interrupted_by.is_some());
-        let outcome = if saw_work {
-            self.summarize()
-        } else if self.job.rank.is_some() && (failure.is_some() || self.others_work()) {
-            Outcome::Collected
-        } else {
-            summary::no_gpu_work(&self.setup.collection);
-            Outcome::NothingCollected
-        };
-        let found_nothing = !saw_work && outcome == Outcome::NothingCollected && !interrupted;
-        if aborted || found_nothing {
-            summary::failed_checks();
-        }
-        if saw_work && self.speaks() {
-            summary::next_step(&self.options.collection.workload);
-        }
-        failure.map_or(outcome, Outcome::Failed)
-    }
-
-    fn failure(&self) -> Option<u8> {
-        let ending = self.ending.as_ref()?;
-        if !ending.status.success() {
-            return Some(ending.shell_status());
-        }
-        // An application that shuts down cleanly on a signal has the last word on the status.
-        let signal = ending.interrupted_by.filter(|_| !ending.was_told_to_stop)?;
-        log::warn(format_args!(
-            "no further runs: stopped by {}",
-            signals::name(signal)
-        ));
-        Some(shell_status(128 + signal))
-    }
-
-    /// A rank with no GPU work is no failure in a job that has some, and failing would make its
-    /// starter kill the others.
-    fn others_work(&self) -> bool {
-        let Setup { collection, .. } = &self.setup;
-        if self
-            .job
-            .rank
-            .is_some_and(|rank| !in_ranges(&collection.filters.ranks, rank))
-        {
-            return true;
-        }
-        let start = Instant::now();
-        while !store::holds_job(&collection.workload, &self.job.id) {
-            let signal = self.signals.wait(Duration::from_millis(100));
-            if signal.is_some() || start.elapsed() > self.options.grace {
-                return false;
-            }
-        }
-        true
-    }
-
-    fn summarize(&self) -> Outcome {
-        if !self.speaks() || self.census.groups.is_empty() {
-            return Outcome::Collected;
-        }
-        let filters = &self.setup.collection.filters;
-        let scope = self
-            .job
-            .rank
-            .map_or(String::new(), |rank| format!(" on rank {rank}"));
-        log::info(format_args!(
-            "{} of {}{scope} after {}",
-            counted(self.census.total().launches, "launch"),
-            counted(self.census.kernels(|_, _| true).len(), "kernel"),
-            counted(self.runs, "run"),
-        ));
-        if self.coverage.groups.is_empty() {
-            return self.explain_no_counters();
-        }
-        summary::matches(filters, &self.census, &self.coverage);
-        summary::coverage(&self.census, &self.coverage, &scope);
-        if let Some((key, group)) = self.coverage.heaviest_gap(|_, _| true) {
-            log::info(format_args!(
-                "the largest gap: {}",
-                summary::gap(&key.kernel, group)
-            ));
-        }
-        Outcome::Collected
-    }
-
-    fn explain_no_counters(&self) -> Outcome {
-        let collection = &self.setup.collection;
-        let selector = Selector::new(&collection.filters);
-        let taken = self
-            .census
-            .groups
-            .iter()
-            .filter(|(key, _)| selector.takes(key));
-        let archs: BTreeSet<&String> = taken.map(|(_, group)| &group.arch).collect();
-        let needs_none = |arch: &&String| {
-            super::append::expected_plan(collection, arch)
-                .is_some_and(|plan| plan.passes.is_empty())
-        };
-        if !archs.is_empty() && archs.iter().all(needs_none) {
-            log::info("the selection needs no counters: 100% of GPU time was timed");
-            return Outcome::Collected;
-        }
-        let was_stopped = self
-            .ending
-            .as_ref()
-            .is_some_and(|e| !e.status.success() || e.interrupted_by.is_some());
-        if self.options.top.is_some() && self.runs == 1 && was_stopped {
-            log::info("only the timing run was made");
-        } else {
-            summary::no_counters(&collection.filters, &self.census, self.coverage.passes == 0);
-        }
-        // Other ranks may have matched, and must not be killed for this one.
-        self.job
-            .rank
-            .map_or(Outcome::NothingCollected, |_| Outcome::Collected)
+        let conclusion = self.ending.as_ref().map(|ending| Conclusion {
+            options: self.options,
+            collection: &self.setup.collection,
+            job: &self.job,
+            ending,
+            runs: self.runs,
+            saw_work: self.own_processes().any(|process| process.rows > 0),
+            census: &self.census,
+            coverage: &self.coverage,
+        });
+        conclusion.map_or(Outcome::NothingCollected, |conclusion| {
+            conclusion.tell(&self.signals)
+        })
     }
 }

@@ -1,12 +1,12 @@
 //! What the launcher says before its runs and after them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::Collection;
-use super::append::expected_plan;
+use super::append::{Needs, expected_plan};
 use super::census::{Census, Tally};
 use super::coverage::{Coverage, Progress};
 use super::doctor::{self, Status};
@@ -69,12 +69,12 @@ pub fn matches(filters: &Filters, census: &Census, coverage: &Coverage) {
         return;
     }
     let mut kernels = census.kernels(|key, _| coverage.groups.contains_key(key));
+    let mut launches = BTreeMap::<&str, u64>::new();
+    for (key, group) in &coverage.groups {
+        *launches.entry(&key.kernel).or_default() += group.launches;
+    }
     for (name, tally) in &mut kernels {
-        let groups = coverage
-            .groups
-            .iter()
-            .filter(|(key, _)| key.kernel == *name);
-        tally.launches = groups.map(|(_, group)| group.launches).sum();
+        tally.launches = launches[name.as_ref()];
     }
     log::info(format_args!(
         "{flags} matched {}:{}",
@@ -162,7 +162,7 @@ pub fn no_gpu_work(collection: &Collection) {
     } else if !filters.ranks.is_empty() {
         "no process of the ranks that --ranks names ran a kernel"
     } else {
-        "no process ran a kernel"
+        "no process ran a kernel that could be recorded"
     };
     log::error(format_args!("no GPU work was seen: {cause}"));
 }
@@ -184,7 +184,7 @@ pub fn failed_checks() {
 }
 
 /// The share of GPU time that has every selected metric.
-pub fn coverage(census: &Census, coverage: &Coverage, scope: &str) {
+pub fn coverage(collection: &Collection, census: &Census, coverage: &Coverage, scope: &str) {
     let complete = coverage.complete_share();
     let selected_ns: f64 = coverage.groups.values().map(|group| group.time_ns).sum();
     let selected = selected_ns / census.total().time_ns;
@@ -192,6 +192,15 @@ pub fn coverage(census: &Census, coverage: &Coverage, scope: &str) {
         "{} of GPU time{scope} has every selected metric",
         percent(complete * selected)
     );
+    let needs = Needs::of(collection, census);
+    let done = coverage
+        .groups
+        .iter()
+        .filter(|(_, group)| group.is_complete());
+    let mut done = done.map(|(key, _)| &census.groups[key]);
+    if done.any(|group| !needs.lacking(census, group, u32::MAX).is_empty()) {
+        line += " whose counters this SDK offers";
+    }
     if selected < 1.0 - 1e-9 {
         line += &format!(
             ", which is {} of the selected kernels' time",

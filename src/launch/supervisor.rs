@@ -1,7 +1,7 @@
 //! One run of the application: passing signals on, and waiting for its tree of processes.
 //!
 //! The application stays in our process group, so it keeps the terminal, and a scheduler that
-//! kills the group reaches it. Every child of this process is taken to be the application's.
+//! kills the group reaches it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_int;
@@ -15,7 +15,7 @@ use signal_hook::consts::{SIGINT, SIGKILL, SIGQUIT};
 use super::signals::{self, Signal, Signals};
 use crate::log;
 use crate::os::supervise::{
-    ExitWatch, OrphanAdoption, ProcessStat, Reaped, descendants, reap, send_signal,
+    ExitWatch, OrphanAdoption, ProcessStat, descendants, reap, send_signal,
 };
 use crate::text::counted;
 
@@ -37,9 +37,18 @@ pub struct Ending {
     pub was_told_to_stop: bool,
     /// How other processes ended, as far as the kernel tells.
     pub workers: BTreeMap<u32, ExitStatus>,
+    /// When each process on this host was first and last seen collecting.
+    collected: BTreeMap<u32, (Instant, Instant)>,
 }
 
 impl Ending {
+    pub fn collected_together(&self, pids: [u32; 2]) -> bool {
+        match pids.map(|pid| self.collected.get(&pid)) {
+            [Some(a), Some(b)] => a.0 <= b.1 && b.0 <= a.1,
+            _ => false,
+        }
+    }
+
     /// As a shell reports it.
     pub fn shell_status(&self) -> u8 {
         let status = self.status.code();
@@ -64,7 +73,10 @@ pub struct Application {
     grace: Duration,
     ended: Option<(ExitStatus, Instant)>,
     stop: Option<Stop>,
+    /// Children that are older than the application, such as the `tee` of a shell's `2> >(tee)`.
+    strangers: BTreeSet<u32>,
     workers: BTreeMap<u32, ExitStatus>,
+    collected: BTreeMap<u32, (Instant, Instant)>,
     watches: BTreeMap<u32, Option<ExitWatch>>,
     _adoption: OrphanAdoption,
 }
@@ -73,12 +85,15 @@ impl Application {
     /// After a request to stop, the application has `grace` to do so before it is killed.
     pub fn start(command: &mut Command, grace: Duration) -> io::Result<Self> {
         let adoption = OrphanAdoption::begin();
+        let older = descendants(&BTreeSet::new());
         Ok(Self {
+            strangers: older.into_iter().map(|process| process.pid).collect(),
             pid: command.spawn()?.id(),
             grace,
             ended: None,
             stop: None,
             workers: BTreeMap::new(),
+            collected: BTreeMap::new(),
             watches: BTreeMap::new(),
             _adoption: adoption,
         })
@@ -110,25 +125,26 @@ impl Application {
             interrupted_by: interrupted_by.or_else(|| signals.pending_stop()),
             was_told_to_stop: interrupted_by.is_some(),
             workers: self.workers,
+            collected: self.collected,
         }
     }
 
-    /// Returns whether any child is left.
+    /// Returns whether any of the application's processes is left.
     fn reap_children(&mut self) -> bool {
-        loop {
-            match reap() {
-                Reaped::Child { pid, status } if pid == self.pid => {
-                    self.ended = Some((status, Instant::now()));
-                }
-                Reaped::Child { pid, status } => drop(self.workers.insert(pid, status)),
-                Reaped::AllStillRun => return true,
-                Reaped::NoChildren => return false,
+        while let Some((pid, status)) = reap() {
+            if pid == self.pid {
+                self.ended = Some((status, Instant::now()));
+            } else {
+                self.workers.insert(pid, status);
             }
         }
+        self.ended.is_none() || !descendants(&self.strangers).is_empty()
     }
 
     fn watch(&mut self, collecting: &[u32]) {
+        let now = Instant::now();
         for &pid in collecting {
+            self.collected.entry(pid).or_insert((now, now)).1 = now;
             if !self.workers.contains_key(&pid) {
                 let open = || ExitWatch::open(pid);
                 self.watches.entry(pid).or_insert_with(open);
@@ -147,7 +163,8 @@ impl Application {
             (None, Some((_, at))) => {
                 let still_collects = |process: &ProcessStat| collecting.contains(&process.pid);
                 at.elapsed() > LINGER
-                    && (at.elapsed() > self.grace || !descendants().iter().any(still_collects))
+                    && (at.elapsed() > self.grace
+                        || !descendants(&self.strangers).iter().any(still_collects))
             }
             (None, None) => false,
         }
@@ -158,7 +175,7 @@ impl Application {
         // A shell waits for its child before it acts on these, so they go where Ctrl-C would.
         let to_group = [SIGINT, SIGQUIT].contains(&signal.number);
         let in_group = |process: &ProcessStat| to_group && Some(process.group) == own_group;
-        let group = descendants().into_iter().filter(in_group);
+        let group = descendants(&self.strangers).into_iter().filter(in_group);
         let mut told: BTreeSet<u32> = group.map(|process| process.pid).collect();
         if !signal.from_keyboard {
             told.extend(self.ended.is_none().then_some(self.pid));
@@ -177,7 +194,7 @@ impl Application {
     /// Tells the orphans that nobody else will tell, and kills what outstays the grace period.
     fn enforce_stop(&mut self) {
         let Some(stop) = &mut self.stop else { return };
-        let remaining = descendants();
+        let remaining = descendants(&self.strangers);
         if stop.since.elapsed() < self.grace {
             for child in &remaining {
                 if child.parent == process::id() && stop.told.insert(child.pid) {

@@ -1,6 +1,6 @@
 //! System calls that start, watch and stop other processes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CString, c_int};
 use std::fs;
 use std::io;
@@ -34,25 +34,13 @@ fn set_subreaper(on: bool) {
     unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, libc::c_ulong::from(on)) };
 }
 
-pub enum Reaped {
-    Child { pid: u32, status: ExitStatus },
-    AllStillRun,
-    NoChildren,
-}
-
 /// Collects one child that has ended, without waiting.
-pub fn reap() -> Reaped {
+pub fn reap() -> Option<(u32, ExitStatus)> {
     let mut status = 0;
     // SAFETY: `status` is a valid place for the result.
     let pid = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) };
-    match u32::try_from(pid) {
-        Ok(0) => Reaped::AllStillRun,
-        Ok(pid) => Reaped::Child {
-            pid,
-            status: ExitStatus::from_raw(status),
-        },
-        Err(_) => Reaped::NoChildren,
-    }
+    let pid = u32::try_from(pid).ok().filter(|&pid| pid > 0)?;
+    Some((pid, ExitStatus::from_raw(status)))
 }
 
 /// Signals one process. That it has just ended is no error.
@@ -105,12 +93,15 @@ impl ProcessStat {
     }
 }
 
-/// Our children, their children and so on.
-pub fn descendants() -> Vec<ProcessStat> {
+/// Our children, their children and so on, without the processes in `except` and theirs.
+pub fn descendants(except: &BTreeSet<u32>) -> Vec<ProcessStat> {
     let mut by_parent: BTreeMap<u32, Vec<ProcessStat>> = BTreeMap::new();
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    for process in pids.filter_map(ProcessStat::of) {
+    for process in pids
+        .filter(|pid| !except.contains(pid))
+        .filter_map(ProcessStat::of)
+    {
         by_parent.entry(process.parent).or_default().push(process);
     }
     let mut found = Vec::new();

@@ -35,8 +35,7 @@ pub struct PeerFlags {
 
 const PC_SAMPLING: &str =
     "rocpmc does not sample program counters; use `rocprofv3 --pc-sampling-beta-enabled`";
-const ROOFLINE: &str =
-    "the roofline is drawn later, for every kernel, level and data type; use `rocpmc analyze -b 4`";
+const ROOFLINE: &str = "the roofline is drawn later; use this flag with `rocpmc analyze -b 4`";
 
 impl PeerFlags {
     /// One line for each flag that was given.
@@ -52,22 +51,14 @@ impl PeerFlags {
                 "--join-type",
                 "launches are always matched by kernel, shape and occurrence, and none is dropped; use --mode replay for one run per pass",
             ),
-            (
-                self.sort.is_some(),
-                "--sort",
-                "use `rocpmc analyze -b 4` with `--by kernel` or `--by dispatch`",
-            ),
+            (self.sort.is_some(), "--sort", ROOFLINE),
             (!self.mem_level.is_empty(), "--mem-level", ROOFLINE),
             (
                 !self.roofline_data_type.is_empty(),
                 "--roofline-data-type",
                 ROOFLINE,
             ),
-            (
-                self.kernel_names,
-                "--kernel-names",
-                "kernels are always named in the roofline; use `rocpmc analyze -b 4`",
-            ),
+            (self.kernel_names, "--kernel-names", ROOFLINE),
             (
                 self.hip_trace,
                 "--hip-trace",
