@@ -1,4 +1,21 @@
-//! A GPU kernel profiler for AMD ROCm.
+//! A GPU kernel profiler for AMD ROCm. This library is its analyzer; for that alone, depend on it
+//! with `default-features = false, features = ["analyzer"]`.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Open a workload, or a recording of rocprof-compute or rocprofv3 | `import::open` |
+//! | Choose metrics, or define your own | `catalog::Selection`, `catalog::Definitions` |
+//! | Compute them | `analysis::analyze` |
+//! | Learn why a kernel is slow | `analysis::Rules` |
+//! | Compare two profiles | `analysis::diff` |
+//! | Read launches from anywhere else | Implement `dispatch::Source` |
+//! | Count instructions, or find LDS races | `isa`, `race` |
+//!
+//! # Example
+//!
+//! ```no_run
+#![doc = include_str!("../examples/heaviest_kernels.rs")]
+//! ```
 
 #[cfg(feature = "analyzer")]
 pub mod analysis;

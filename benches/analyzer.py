@@ -1,0 +1,162 @@
+"""`rocpmc analyze` beside rocprof-compute and DuckDB, and beside itself at ten times the size."""
+
+import importlib.util
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from measure import Command, Cost, Row, folder_bytes, measure, median_of, row, seconds
+
+KERNELS = 20
+MODEL_KERNELS = ["stream_copy", "gemm_mfma", "transpose", "fma_chain"]
+PEER = "rocprof-compute"
+
+# Prints its own time, so that starting Python does not count against DuckDB.
+DUCKDB_SCAN = """
+import sys, time, duckdb
+source = "read_parquet($files, union_by_name = true, hive_partitioning = false)"
+files = {"files": sys.argv[1] + "/counters/**/*.parquet"}
+names = [c[0] for c in duckdb.execute(f"describe from {source}", files).fetchall()]
+parts = [
+    f'{f}(list_{f}("{n}"))' if n.endswith("_instances") else f'{f}("{n}")'
+    for n in names if n[0].isupper()
+    for f in ("sum", "min", "max")
+]
+duckdb.execute("set enable_progress_bar = false")
+start = time.perf_counter()
+duckdb.execute(f"select kernel_name, {', '.join(parts)} from {source} group by 1", files).fetchall()
+print(time.perf_counter() - start)
+"""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Makes each input once, under `data`."""
+
+    rocpmc: Path
+    shared: Path
+    data: Path
+
+    def made(self, name: str, command: Command) -> Path:
+        """`command` takes the folder that it is to make in place of `{}`."""
+        folder, draft = self.data / name, self.data / f"{name}.draft"
+        if not folder.exists():
+            shutil.rmtree(draft, ignore_errors=True)
+            measure([draft if word == "{}" else word for word in command])
+            draft.rename(folder)
+        return folder
+
+    def csv(self, dispatches: int, recording: str = "vcopy_MI300X") -> Path:
+        peer_files = self.shared / "rocprof-compute"
+        script: Command = [sys.executable, peer_files / "scale_workload.py"]
+        source = peer_files / "recordings" / recording
+        return self.made(
+            f"{recording}-{dispatches}",
+            [*script, source, str(dispatches), str(KERNELS), "{}"],
+        )
+
+    def parquet(self, source: Path) -> Path:
+        export: Command = [self.rocpmc, "export", "-p", source, "-o", "{}"]
+        return self.made(f"{source.name}-parquet", export)
+
+    def simulated(self, dispatches: int, kernels: int = KERNELS) -> Path:
+        copies = str(kernels // len(MODEL_KERNELS))
+        sim = ["sim", "--dispatches", str(dispatches), "--noise", "5"]
+        sim += ["--copies", copies, "--kernels", *MODEL_KERNELS]
+        profile: Command = [self.rocpmc, "profile", "--mode", "once", "-p", "{}"]
+        return self.made(
+            f"sim-{dispatches}-{kernels}", [*profile, "--", self.rocpmc, *sim]
+        )
+
+    def analyze(self, folder: Path, *flags: str, repeats: int = 5) -> Cost:
+        return median_of([self.rocpmc, "analyze", "-p", folder, *flags], repeats)
+
+
+def faster(ours: Cost, theirs: Cost | None) -> str:
+    own = f"{seconds(ours.wall_s)}, {ours.peak_mb:.0f} MB"
+    if theirs is None:
+        return f"{own}; skipped the peer, since ROCPMC_BENCH_PEER is not set"
+    peer = f"{seconds(theirs.wall_s)}, {theirs.peak_mb:,.0f} MB"
+    return f"{theirs.wall_s / ours.wall_s:,.0f} times ({own}, against {peer})"
+
+
+def beside_peer(inputs: Inputs, peer: Path | None) -> Iterator[Row]:
+    def theirs(folder: Path, *flags: str) -> Cost | None:
+        return measure([peer, "analyze", "-p", folder, *flags]) if peer else None
+
+    small = inputs.csv(1_000)
+    measured = faster(inputs.analyze(small), (peer_full := theirs(small)))
+    work = "Full report, 1,000 dispatches, the peer's CSV"
+    yield row(work, PEER, "200 times faster", measured)
+    measured = faster(inputs.analyze(small, "--tables", "all"), peer_full)
+    yield row("The same with the tables of all 20 kernels", PEER, "", measured)
+
+    for dispatches, memory, times in [
+        (100_000, ", at most 300 MB", "1,000"),
+        (10_000, "", "300"),
+    ]:
+        folder = inputs.csv(dispatches)
+        ours = [inputs.analyze(f, "-b", "2") for f in (folder, inputs.parquet(folder))]
+        peer_cost = theirs(folder, "-b", "2")
+        work = f"`-b 2`, {dispatches:,} dispatches, the peer's CSV"
+        yield row(work, PEER, f"40 times faster{memory}", faster(ours[0], peer_cost))
+        work, target = "The same from our Parquet", f"{times} times faster"
+        yield row(work, f"{PEER} on its CSV", target, faster(ours[1], peer_cost))
+
+    listing = theirs(small, "--list-metrics", "gfx942")
+    for words in ("--help", "list-metrics gfx942", "plan --arch gfx942"):
+        measured = faster(median_of([inputs.rocpmc, *words.split()], 9), listing)
+        yield row(f"`{words}`", f"{PEER} `--list-metrics`", "50 times faster", measured)
+
+
+def beside_duckdb(inputs: Inputs) -> Iterator[Row]:
+    million = inputs.simulated(1_000_000)
+    ours = inputs.analyze(million, repeats=3)
+    measured = f"{seconds(ours.wall_s)}, {ours.peak_mb:.0f} MB"
+    if importlib.util.find_spec("duckdb") is None:
+        measured += "; skipped DuckDB, since its Python module is not installed"
+    else:
+        scan: Command = [sys.executable, "-c", DUCKDB_SCAN, million]
+        theirs = min(float(subprocess.check_output(scan)) for _ in range(2))
+        ratio = ours.wall_s / theirs
+        measured = f"{ratio:.2f} times ({measured}, against {seconds(theirs)})"
+    yield row(
+        "Full report, 1,000,000 dispatches, our Parquet",
+        "DuckDB: sum, min and max of the same columns by kernel",
+        "at most 1.5 times its time, at most 500 MB",
+        measured,
+    )
+
+    tenth = inputs.simulated(100_000)
+    base = inputs.analyze(tenth, repeats=3)
+    wider = inputs.analyze(inputs.simulated(100_000, 10 * KERNELS), repeats=3)
+    for what, cost in [("dispatches", ours), ("kernels", wider)]:
+        times = f"{seconds(cost.wall_s)} against {seconds(base.wall_s)}"
+        yield row(
+            f"Ten times the {what}",
+            "ourselves, 100,000 dispatches of 20 kernels",
+            "at most 11 times the time",
+            f"{cost.wall_s / base.wall_s:.1f} times ({times})",
+        )
+
+    page = inputs.data / "million.html"
+    inputs.analyze(million, "-o", str(page), repeats=1)
+    size = f"{page.stat().st_size / 1e6:.1f} MB"
+    yield row("HTML report of 1,000,000 dispatches", "", "under 5 MB", size)
+
+
+def size_on_disk(inputs: Inputs) -> Iterator[Row]:
+    dispatches = 1_000
+    long = inputs.csv(dispatches, "vcopy_MI300X_rocpd")
+    theirs = (long / "pmc_perf.csv").stat().st_size / dispatches
+    ours = folder_bytes(inputs.parquet(long)) / dispatches
+    sizes = f"{ours / 1e3:.1f} kB against {theirs / 1e3:.0f} kB per dispatch"
+    yield row(
+        "Size on disk, noisy counters",
+        "the peer's long CSV",
+        "30 times smaller",
+        f"{theirs / ours:.0f} times ({sizes})",
+    )
