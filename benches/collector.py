@@ -1,0 +1,120 @@
+"""The tool library beside the harness's `baseline_tool.c`, which stores nothing."""
+
+import csv
+import os
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from measure import Command, Cost, Row, measure, row
+
+ARCH = "gfx942"
+BASELINE = "`baseline_tool.c`"
+PAIRS = 7
+Environment = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Collector:
+    rocpmc: Path
+    shared: Path
+
+    def table(self, name: str) -> list[dict[str, str]]:
+        with (self.shared / "sdk" / name).open(newline="") as file:
+            return list(csv.DictReader(file))
+
+    def full_blocks(self) -> dict[str, int]:
+        """Counters that fill every block in one pass, with the records that each gives."""
+        basic = [
+            counter
+            for counter in self.table(f"counters-{ARCH}.csv")
+            if counter["kind"] == "basic" and "ACCUM" not in counter["name"]
+        ]
+        # Every plan has these two, so they take their slots first.
+        basic.sort(key=lambda c: c["name"] not in ("SQ_WAVES", "GRBM_GUI_ACTIVE"))
+        chosen = {}
+        for limit in self.table("block-limits.csv"):
+            if limit["arch"] == ARCH and limit["slots"].isdigit():
+                of_block = [c for c in basic if c["block"] == limit["block"]]
+                for counter in of_block[: int(limit["slots"])]:
+                    chosen[counter["name"]] = int(counter["instances"])
+        return chosen
+
+    def ours(self, app: Command, flags: list[str], env: Environment) -> Cost:
+        """Injects through `rocpmc env`, so that the launcher is not measured."""
+        with tempfile.TemporaryDirectory() as folder:
+            command: Command = [self.rocpmc, "env", "-q", "-p", f"{folder}/w", *flags]
+            lines = subprocess.check_output(command, text=True)
+            return measure(["sh", "-c", f'{lines}\nexec "$@"', "sh", *app], env)
+
+    def baseline(self, app: Command, library: Path, env: Environment) -> Cost:
+        tool = {
+            "ROCP_TOOL_LIBRARIES": str(library),
+            "TOOL_VERBOSE": "0",
+            "TOOL_COUNTERS": " ".join(self.full_blocks()),
+        }
+        return measure(app, env | tool)
+
+    def sim(self, dispatches: int) -> Command:
+        return [self.rocpmc, "sim", "--arch", ARCH, "--dispatches", str(dispatches)]
+
+
+def on_real_sdk(collector: Collector) -> Iterator[Row]:
+    work, target = "Collecting, every block full, real SDK", "at most 5% more CPU time"
+    if "HARNESS_SDK" not in os.environ:
+        yield row(work, BASELINE, target, "skipped, since HARNESS_SDK is not set")
+        return
+    app: Command = [collector.shared / "sdk/harness/app.sh", ARCH, "2000"]
+    env = {"HARNESS_QUIET": "1", "HARNESS_KERNEL_US": "0"}
+    library = Path(os.environ["HARNESS_BIN"]) / "libbaseline_tool.so"
+    flags = ["--counters", *collector.full_blocks()]
+    more = sorted(
+        100
+        * collector.ours(app, flags, env).cpu_s
+        / collector.baseline(app, library, env).cpu_s
+        - 100
+        for _ in range(PAIRS)
+    )
+    spread = f"{PAIRS} pairs, from {more[0]:+.1f}% to {more[-1]:+.1f}%"
+    yield row(work, BASELINE, target, f"{statistics.median(more):+.1f}% ({spread})")
+
+
+def on_simulated_sdk(collector: Collector) -> Iterator[Row]:
+    dispatches = 100_000
+    app, counters = collector.sim(dispatches), collector.full_blocks()
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder) / "baseline.so"
+        source = collector.shared / "sdk/harness/baseline_tool.c"
+        measure(["cc", "-O2", "-shared", "-fPIC", "-o", library, source, "-ldl"])
+        baseline_s = min(collector.baseline(app, library, {}).cpu_s for _ in range(3))
+    ours_s = min(
+        collector.ours(app, ["--counters", *counters], {}).cpu_s for _ in range(3)
+    )
+    records = sum(counters.values())
+    costs = [
+        f"{s / dispatches * 1e9:,.0f} ns per dispatch, {s / dispatches / records * 1e9:.1f} per record"
+        for s in (ours_s, baseline_s)
+    ]
+    work = f"CPU time of the process, every block full ({records:,} records), simulated SDK"
+    yield row(work, BASELINE, "", f"{costs[0]}, against {costs[1]}")
+
+    alone = measure(app)
+    filtered_s = collector.ours(app, ["-k", "no_such_kernel"], {}).cpu_s - alone.cpu_s
+    measured = f"{filtered_s / dispatches * 1e9:,.0f} ns more per dispatch"
+    yield row(
+        "A kernel that is filtered out", "no tool", "next to no CPU time", measured
+    )
+
+    grown = [
+        collector.ours(collector.sim(n), [], {}).peak_mb - alone.peak_mb
+        for n in (300_000, 1_000_000)
+    ]
+    yield row(
+        "Collector memory over 1,000,000 dispatches, whole report",
+        "no tool",
+        "flat, at most 64 MB",
+        f"{grown[1]:.0f} MB more ({grown[0]:.0f} MB over 300,000)",
+    )
