@@ -58,6 +58,8 @@ pub mod report;
 #[cfg(any(feature = "cli", feature = "simulated-sdk"))]
 #[doc(hidden)]
 pub mod sim;
+#[cfg(feature = "analyzer")]
+pub mod sql;
 #[cfg(feature = "collector")]
 pub mod store;
 #[cfg(feature = "collector")]

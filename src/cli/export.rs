@@ -2,34 +2,153 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::bail;
+use clap::builder::PossibleValue;
+use clap::{ArgGroup, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::Exit;
+use super::blocks::{BlockArgs, check_selection};
+use super::{Exit, terminal};
+use crate::analysis::{Filter, Normalization, Workload, raw_counter_block};
+use crate::catalog::{Block, Definitions, Selection};
+use crate::gpu::Corrections;
 use crate::log::{self, Verbosity};
+use crate::sql::{self, Dialect};
 use crate::text::{counted, shell_word};
 use crate::{import, store};
 
 /// Convert any readable input to Parquet, or print the metrics as SQL
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
+#[command(group = ArgGroup::new("input").args(["path", "dir"]).required(true))]
+#[command(group = ArgGroup::new("result").args(["output", "sql"]).required(true))]
 pub struct Args {
+    /// The same as --path
+    dir: Option<PathBuf>,
     /// A workload, or a recording of rocprof-compute or rocprofv3
     #[arg(short, long, value_name = "DIR")]
-    path: PathBuf,
+    path: Option<PathBuf>,
     /// The folder for the new workload, which has one row per launch, in few files
     #[arg(short, long, value_name = "OUT")]
-    output: PathBuf,
+    #[arg(conflicts_with_all = ["block", "set", "config_dir", "normalization", "specs_correction"])]
+    output: Option<PathBuf>,
     /// Replace the workload that OUT holds
-    #[arg(long)]
+    #[arg(long, conflicts_with = "sql")]
     overwrite: bool,
+    /// Print a statement that gives each kernel's averages from the workload's files
+    #[arg(long, value_name = "ENGINE", ignore_case = true)]
+    sql: Option<Dialect>,
+    #[command(flatten, next_help_heading = "With --sql")]
+    blocks: BlockArgs,
+    /// What count metrics are divided by
+    #[arg(
+        short,
+        long = "normal-unit",
+        value_enum,
+        default_value_t,
+        value_name = "UNIT"
+    )]
+    normalization: Normalization,
+    /// Override GPU facts, as in max_sclk:2100,num_xcd:8
+    #[arg(long, value_name = "FIELD:VALUE,...")]
+    specs_correction: Option<Corrections>,
 }
 
 const EXAMPLES: &str = "\
 Examples:
-  rocpmc export -p workloads/old/MI300X -o old    rocprof-compute's CSV files as Parquet";
+  rocpmc export -p workloads/old/MI300X -o old          rocprof-compute's CSV files as Parquet
+  rocpmc export -p workloads/job -o job                 Many small files as a few large ones
+  rocpmc export -p job --sql duckdb -b 2 | duckdb       Speed-of-Light, computed by DuckDB";
+
+impl ValueEnum for Dialect {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::DuckDb, Self::Spark]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name()))
+    }
+}
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    convert(&args.path, &args.output, args.overwrite)
+    match (
+        args.path.as_ref().or(args.dir.as_ref()),
+        &args.output,
+        args.sql,
+    ) {
+        (Some(input), Some(out), _) => convert(input, out, args.overwrite),
+        (Some(input), None, Some(dialect)) => args.print_sql(input, dialect),
+        _ => bail!("give an input with -p, and either -o or --sql"),
+    }
+}
+
+impl Args {
+    fn print_sql(&self, input: &Path, dialect: Dialect) -> anyhow::Result<Exit> {
+        let (definitions, selection) = self.blocks.resolve()?;
+        let stored = open_parquet(input)?;
+        let partitions = stored.partitions()?;
+        let corrections = self.specs_correction.clone().unwrap_or_default();
+        let workload = Workload::new(
+            Box::new(stored),
+            &definitions,
+            &corrections,
+            &Filter::default(),
+        )?;
+        let blocks = self.chosen_blocks(&workload, selection, &definitions)?;
+        workload
+            .recording()
+            .warnings
+            .to_vec()
+            .iter()
+            .for_each(log::warn);
+        let Some(statement) =
+            sql::statement(&workload, &partitions, &blocks, self.normalization, dialect)
+        else {
+            log::error(format_args!(
+                "{} has the counters of no selected metric; `rocpmc analyze` with the same -b tells how to collect them",
+                input.display()
+            ));
+            return Ok(Exit::NoVerdict);
+        };
+        terminal::print(|out| out.write_all(statement.as_bytes()))?;
+        Ok(Exit::Fine)
+    }
+
+    /// Those of `-b`, or else what was selected at profile time.
+    fn chosen_blocks(
+        &self,
+        workload: &Workload,
+        given: Selection,
+        definitions: &Definitions,
+    ) -> anyhow::Result<Vec<Block>> {
+        if self.blocks.is_given() {
+            workload
+                .catalog
+                .iter()
+                .try_for_each(|catalog| check_selection(&given, catalog))?;
+            return Ok(workload.blocks(&given));
+        }
+        let recording = workload.recording();
+        let mut blocks =
+            workload.blocks(&Selection::parse(&recording.selection, definitions).unwrap_or(given));
+        blocks.push(raw_counter_block(&recording.raw_counters));
+        Ok(blocks)
+    }
+}
+
+fn open_parquet(input: &Path) -> anyhow::Result<store::Workload> {
+    if store::is_workload(input) {
+        return Ok(store::open(input)?);
+    }
+    let found = import::open(input)?.recording().path.clone();
+    if !store::is_workload(&found) {
+        let input = input.to_string_lossy();
+        bail!(
+            "SQL reads only our Parquet files; convert this input with `rocpmc export -p {} -o OUT`, and ask for the SQL of OUT",
+            shell_word(&input)
+        );
+    }
+    Ok(store::open(&found)?)
 }
 
 fn convert(input: &Path, out: &Path, overwrite: bool) -> anyhow::Result<Exit> {

@@ -38,7 +38,9 @@ pub use inventory::{
     processes, processes_on_this_machine, seal_journals,
 };
 #[cfg(feature = "analyzer")]
-pub use read::{Workload, open};
+pub use read::{Partition, Workload, open};
+#[cfg(feature = "analyzer")]
+pub(crate) use schema::{StoredPass, agent_key};
 
 /// The version of the format that this release writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;

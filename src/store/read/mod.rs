@@ -3,6 +3,7 @@
 mod decode;
 mod health;
 mod matching;
+mod partitions;
 mod table;
 mod windows;
 
@@ -14,6 +15,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use rayon::prelude::*;
+
+pub use self::partitions::Partition;
 
 use self::decode::{GroupReader, Projection};
 use self::table::{Kind, Opener, Table};

@@ -5,5 +5,6 @@ mod damage;
 mod export;
 mod fixture;
 mod matching;
+mod sql;
 mod survival;
 mod writing;
