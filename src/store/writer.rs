@@ -342,6 +342,10 @@ impl Writer {
     /// Rows that cannot be written are counted as lost; the next flush tries again.
     pub fn flush(&mut self) -> Result<(), WriteError> {
         let mut result = self.append();
+        if self.journal.definitions.len() >= 2 * DEFINITION_BYTES {
+            // Shapes that never repeat can come faster than they are sealed.
+            self.wait_for_seal();
+        }
         let is_full = self.journal.length >= self.segment_bytes
             || self.journal.definitions.len() >= DEFINITION_BYTES;
         if is_full && !self.is_sealing() {
@@ -401,6 +405,12 @@ impl Writer {
         Arc::strong_count(&self.seal_error) > 1
     }
 
+    fn wait_for_seal(&self) {
+        while self.is_sealing() {
+            thread::sleep(std::time::Duration::from_millis(1));
+        }
+    }
+
     /// The next journal starts before the full one is sealed, so a live process always has one.
     fn start_next_segment(&mut self) -> Result<(), WriteError> {
         let full = self.journal.segment.clone();
@@ -431,9 +441,7 @@ impl Writer {
             // The rows did not fit, but their count may.
             let _ = self.append();
         }
-        while self.is_sealing() {
-            thread::sleep(std::time::Duration::from_millis(1));
-        }
+        self.wait_for_seal();
         if self.journal.length > 0 {
             result = result.and(seal_without_panic(&self.workload, &self.journal.segment));
         }
