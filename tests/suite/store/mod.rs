@@ -7,4 +7,5 @@ mod fixture;
 mod matching;
 mod sql;
 mod survival;
+mod versions;
 mod writing;

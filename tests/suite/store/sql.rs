@@ -75,6 +75,8 @@ fn agrees(engine: &str, workload: &Path, flags: &[&str]) -> Option<Averages> {
         .run();
     let rows = report.succeeds().csv().into_iter();
     let ours: Averages = rows
+        // The roofline is no table of the catalog.
+        .filter(|row| !row["metric_id"].starts_with("4."))
         .filter(|row| row["stat"] == "avg" && !row["value"].is_empty())
         .map(|row| {
             (
