@@ -5,12 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use parquet::basic::{Compression, ZstdLevel};
 use parquet::column::reader::ColumnReaderImpl;
 use parquet::data_type::{ByteArray, ByteArrayType, DataType, DoubleType, Int64Type};
-use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::pages::Pages;
 use super::table::{Contents, Group, Kind, Table, damaged};
 use crate::dispatch::{
     Batch, ChannelColumn, Layout, PassLayout, PassValues, Registers, Request, Shape, Site,
@@ -282,20 +280,17 @@ impl<'a> GroupReader<'a> {
         let index = *kind.columns.get(name).ok_or_else(damaged)?;
         let bytes = self.contents.chunk(self.group, index)?;
         let column = kind.schema.column(index);
-        let chunk = ColumnChunkMetaData::builder(column.clone())
-            .set_compression(Compression::ZSTD(ZstdLevel::default()))
-            .set_total_compressed_size(bytes.len() as i64)
-            .build()?;
-        let pages = SerializedPageReader::new(Arc::new(bytes), &chunk, self.group.rows, None)?;
+        let pages = Pages::new(bytes, column.clone(), self.group.rows)?;
         let present = column.max_def_level();
         let mut reader = ColumnReaderImpl::<T>::new(column, Box::new(pages));
         reader.skip_records(rows.start)?;
         let count = rows.len() * width;
         let (mut levels, mut values) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let mut repeats = Vec::with_capacity(if width > 1 { count } else { 0 });
         reader.read_records(
             rows.len(),
             Some(&mut levels),
-            Some(&mut Vec::new()),
+            Some(&mut repeats),
             &mut values,
         )?;
         if levels.len() != count {

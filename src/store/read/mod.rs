@@ -3,6 +3,7 @@
 mod decode;
 mod health;
 mod matching;
+mod pages;
 mod partitions;
 mod table;
 mod windows;
