@@ -1,227 +1,31 @@
-//! Any source as a workload of ours, with one row for each launch.
-//!
-//! The source is scanned twice: first to learn which columns need floating point and how many
-//! ranks there are, since all files must agree on that.
+//! An export's files. They stay hidden until all are written.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 
-use super::encode::{self, TableWriter};
-use super::files::{self, Draft, WriteError};
-use super::inventory::{self, ROOFLINE_FILE};
-use super::names::{self, Segment};
-use super::records::{Kernel, Origin, Summary};
-use super::schema::{Column, Description, HEAD_WORDS, NULL, StoredPass, Values};
-use super::{Config, FORMAT_VERSION, liveness};
-use crate::dispatch::{Batch, Layout, ReadError, Recording, Request, Site, Source};
+use super::Exported;
+use super::columns::{Survey, columns_of, describe};
+use crate::dispatch::{Batch, Layout, Recording, Site};
+use crate::store::encode::{self, TableWriter};
+use crate::store::files::{self, Draft, WriteError};
+use crate::store::inventory::{self, ROOFLINE_FILE};
+use crate::store::names::{self, Segment};
+use crate::store::records::{Kernel, Origin, Summary};
+use crate::store::schema::{Column, Description, HEAD_WORDS, NULL, Values};
+use crate::store::{Config, FORMAT_VERSION, liveness, seal};
 
 const GROUP_BYTES: usize = 96 << 20;
 /// What the rows of all files together may take up before they are written.
 const BUFFER_BYTES: usize = 160 << 20;
 const GROUPS_IN_FILE: usize = 256;
-const DURATION: &str = "duration_ns";
 const CARRIED_WARNING: &str = "in the exported input: ";
 
-#[derive(Debug, thiserror::Error)]
-pub enum ExportError {
-    #[error(transparent)]
-    Read(#[from] ReadError),
-    #[error(transparent)]
-    Write(#[from] WriteError),
-    #[error("{} overlaps the input, which is never written to; choose another folder", .0.display())]
-    OverlapsInput(PathBuf),
-    #[error("{} already holds a workload; choose another folder, or add --overwrite", .0.display())]
-    HoldsWorkload(PathBuf),
-    #[error("{} exists, and is neither a workload nor an empty folder; choose another folder", .0.display())]
-    HoldsOtherFiles(PathBuf),
-    #[error("{} holds no dispatch, so there is nothing to export", .0.display())]
-    Empty(PathBuf),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Exported {
-    pub launches: u64,
-    /// The files in `counters/`.
-    pub files: usize,
-}
-
-/// Writes `source` to the folder `out`. A workload there is replaced only if `overwrite` is set,
-/// and only once the new one is written. `progress` hears the share that is done.
-pub fn export(
-    source: &dyn Source,
-    out: &Path,
-    overwrite: bool,
-    progress: &dyn Fn(f64),
-) -> Result<Exported, ExportError> {
-    let recording = source.recording();
-    check_target(&recording.path, out, overwrite)?;
-    let request = Request::everything(recording);
-    let mut survey = Survey::default();
-    for_each_batch(source, &request, &|done| progress(0.3 * done), |batch| {
-        survey.add(batch, recording);
-        Ok(())
-    })?;
-    if survey.places.is_empty() {
-        return Err(ExportError::Empty(recording.path.clone()));
-    }
-    let mut output = Output::new(recording, out, survey);
-    for_each_batch(
-        source,
-        &request,
-        &|done| progress(0.3 + 0.7 * done),
-        |batch| output.add(batch),
-    )?;
-    Ok(output.finish()?)
-}
-
-fn check_target(input: &Path, out: &Path, overwrite: bool) -> Result<(), ExportError> {
-    let (input, target) = (resolved(input), resolved(out));
-    if target.starts_with(&input) || input.starts_with(&target) {
-        Err(ExportError::OverlapsInput(out.to_owned()))
-    } else if inventory::is_workload(out) {
-        overwrite
-            .then_some(())
-            .ok_or_else(|| ExportError::HoldsWorkload(out.to_owned()))
-    } else if out.exists() && !fs::read_dir(out).is_ok_and(|mut entries| entries.all(is_leftover)) {
-        Err(ExportError::HoldsOtherFiles(out.to_owned()))
-    } else {
-        Ok(())
-    }
-}
-
-/// An export that failed leaves an empty folder for drafts.
-fn is_leftover(entry: io::Result<fs::DirEntry>) -> bool {
-    entry.is_ok_and(|entry| entry.file_name() == names::JOURNAL)
-}
-
-/// Follows links as far as the path exists.
-fn resolved(path: &Path) -> PathBuf {
-    let mut real = PathBuf::new();
-    for part in std::path::absolute(path).unwrap_or_default().components() {
-        match part {
-            std::path::Component::ParentDir => drop(real.pop()),
-            part => real.push(part),
-        }
-        real = real.canonicalize().unwrap_or(real);
-    }
-    real
-}
-
-/// Decodes on all cores, and hands on the batches in their order.
-fn for_each_batch(
-    source: &dyn Source,
-    request: &Request,
-    progress: &dyn Fn(f64),
-    mut take: impl FnMut(&Batch) -> Result<(), WriteError>,
-) -> Result<(), ExportError> {
-    let mut chunks = source.scan(request)?;
-    loop {
-        let some = chunks.by_ref().take(rayon::current_num_threads().min(8));
-        let some = some.collect::<Result<Vec<_>, _>>()?;
-        let Some(done) = some.last().map(|chunk| chunk.progress) else {
-            return Ok(());
-        };
-        let batches = some.into_par_iter().map(|chunk| (chunk.decode)());
-        for batch in batches.collect::<Result<Vec<_>, _>>()?.iter().flatten() {
-            if !batch.is_empty() {
-                take(batch)?;
-            }
-        }
-        progress(done);
-    }
-}
-
-#[derive(Default)]
-struct Survey {
-    /// Counters, and [`DURATION`], that have a value which is no 64-bit integer.
-    fractional: BTreeSet<Arc<str>>,
-    places: BTreeSet<(String, u32)>,
-}
-
-impl Survey {
-    fn add(&mut self, batch: &Batch, recording: &Recording) {
-        let place = |site: &Site| (recording.agents[site.agent].host.clone(), site.rank);
-        self.places.extend(batch.sites.iter().map(place));
-        let values = describe(batch, &self.fractional);
-        for (column, numbers) in values.columns().zip(columns_of(batch)) {
-            let is_whole = |x: &f64| x.is_nan() || (x.abs() < 9e18 && *x as i64 as f64 == *x);
-            if !column.fractional && !numbers.iter().all(is_whole) {
-                let is_duration = column.counter.is_empty();
-                self.fractional.insert(if is_duration {
-                    DURATION.into()
-                } else {
-                    column.counter.clone()
-                });
-            }
-        }
-    }
-}
-
-/// Names a batch's columns. A counter that several passes measured keeps its name for the first of
-/// them, side files last, so that a sum over that column counts each launch once.
-fn describe(batch: &Batch, fractional: &BTreeSet<Arc<str>>) -> Values {
-    let duration = |name: String| Column {
-        name,
-        ..Column::new("", None, fractional.contains(DURATION))
-    };
-    let mut passes = Vec::new();
-    for (pass, values) in batch.layout.passes.iter().zip(&batch.passes) {
-        let totals = pass.counters.iter().map(|counter| (counter, None));
-        let lists = pass
-            .channels
-            .iter()
-            .map(|list| (&list.counter, Some(list.width)));
-        let column = |(counter, width): (&Arc<str>, _)| {
-            Column::new(counter, width, fractional.contains(counter))
-        };
-        passes.push(StoredPass {
-            number: pass.number,
-            level_only: pass.level_only,
-            duration: values
-                .duration_ns
-                .as_ref()
-                .map(|_| duration(DURATION.into())),
-            columns: totals.chain(lists).map(column).collect(),
-        });
-    }
-    // DuckDB and Spark ignore letter case.
-    let mut taken: BTreeSet<_> = encode::fixed_columns()
-        .chain([DURATION, "pass"])
-        .map(str::to_owned)
-        .collect();
-    let mut in_order: Vec<_> = passes.iter_mut().collect();
-    in_order.sort_by_key(|pass| pass.level_only);
-    for pass in in_order {
-        for column in pass.duration.iter_mut().chain(&mut pass.columns) {
-            while !taken.insert(column.name.to_lowercase()) {
-                column.name = format!("{}__pass{}", column.name, pass.number);
-            }
-        }
-    }
-    Values {
-        passes,
-        duration: Some(duration(DURATION.into())),
-    }
-}
-
-/// In the order of [`Values::columns`].
-fn columns_of(batch: &Batch) -> impl Iterator<Item = &Vec<f64>> {
-    let of_passes = batch.passes.iter().flat_map(|pass| {
-        pass.duration_ns
-            .iter()
-            .chain(&pass.counters)
-            .chain(&pass.channels)
-    });
-    std::iter::once(&batch.duration_ns).chain(of_passes)
-}
-
-struct Output<'a> {
+pub struct Output<'a> {
     recording: &'a Recording,
     folder: &'a Path,
     survey: Survey,
@@ -259,7 +63,7 @@ impl Write for Appender {
 }
 
 impl<'a> Output<'a> {
-    fn new(recording: &'a Recording, folder: &'a Path, survey: Survey) -> Self {
+    pub fn new(recording: &'a Recording, folder: &'a Path, survey: Survey) -> Self {
         let job = format!("export-{:016x}", liveness::nonce());
         let origin = Origin {
             job,
@@ -285,7 +89,7 @@ impl<'a> Output<'a> {
         }
     }
 
-    fn add(&mut self, batch: &Batch) -> Result<(), WriteError> {
+    pub fn add(&mut self, batch: &Batch) -> Result<(), WriteError> {
         let id = self.partition(batch);
         let sites: Vec<_> = batch.sites.iter().map(|site| self.site(site)).collect();
         let values = &self.partitions[id].values;
@@ -417,7 +221,7 @@ impl<'a> Output<'a> {
             .map_err(WriteError::at(self.folder))
     }
 
-    fn finish(mut self) -> Result<Exported, WriteError> {
+    pub fn finish(mut self) -> Result<Exported, WriteError> {
         for id in 0..self.partitions.len() {
             if !self.partitions[id].rows.is_empty() {
                 self.write_group(id)?;
@@ -491,7 +295,7 @@ impl<'a> Output<'a> {
             .collect();
         let kernels: Vec<_> = kernels.into_values().map(kernel).collect();
         let agents = &self.recording.agents;
-        self.drafts.extend(super::seal::draft_companions(
+        self.drafts.extend(seal::draft_companions(
             self.folder,
             &self.segment,
             &self.summary,
