@@ -15,7 +15,9 @@ type Averages = BTreeMap<(String, String, String), f64>;
 
 const DUCKDB: &str = "
 import duckdb
-rows = duckdb.connect(config={'threads': 2}).sql(statement).fetchall()";
+connection = duckdb.connect(config={'threads': 2})
+connection.execute('SET enable_progress_bar = false')
+rows = connection.sql(statement).fetchall()";
 
 const SPARK: &str = "
 from pyspark.sql import SparkSession
