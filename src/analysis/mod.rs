@@ -23,7 +23,9 @@ mod tally;
 mod value;
 mod workload;
 
-pub use diagnosis::{Bound, Diagnosis, Evidence, Finding, Load, MixRow, Rules, Scope, StaticCode};
+pub use diagnosis::{
+    Bound, Diagnosis, Evidence, Finding, Load, MixRow, RuleText, Rules, Scope, StaticCode,
+};
 pub use filter::{Filter, KernelChoice};
 pub use formula::{ExtraIndex, MetricIndex};
 pub use group::{Group, Launches, Stats};

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::builtin::{FormulaText, parse_builtin};
 use super::query::ratio;
 use super::{Analysis, Group, MetricIndex, Query};
-use crate::catalog::{Block, Catalog, Expr, LaunchField, Metric, MetricId, Row, Stat, Table};
+use crate::catalog::{Catalog, Expr, LaunchField, Metric, MetricId, Row, Stat, Table};
 use crate::dispatch::{ReadError, Warnings};
 use crate::import;
 
@@ -168,11 +168,22 @@ impl Roofline {
     /// Gives block 4 its tables, if the query has that block.
     pub fn add_to(&self, query: &mut Query<'_>) {
         if let Some(block) = query.blocks.iter_mut().find(|block| block.id == BLOCK) {
-            self.fill(block);
+            block.tables = self.tables();
         }
     }
 
-    fn fill(&self, block: &mut Block) {
+    /// Every metric of block 4 on an architecture, under vendor peaks.
+    pub fn metrics_of(catalog: &Catalog) -> Vec<Metric> {
+        let tables = Self::new(catalog, &Ceilings::default(), &Choice::default()).tables();
+        tables.into_iter().flat_map(|table| table.metrics).collect()
+    }
+
+    /// Whether a word has the form of an id or a key of block 4.
+    pub fn is_meant_by(word: &str) -> bool {
+        word.starts_with("roofline.") || word.split('.').next() == Some(&*BLOCK.to_string())
+    }
+
+    fn tables(&self) -> Vec<Table> {
         let with_peak = [Stat::Avg, Stat::Peak, Stat::PctOfPeak];
         let table = |id, title: &str, stats: &[Stat], metrics| Table {
             id,
@@ -184,7 +195,7 @@ impl Roofline {
             .pipes
             .iter()
             .flat_map(|pipe| self.levels.iter().map(move |level| intensity(pipe, level)));
-        block.tables = vec![
+        let mut tables = vec![
             table(
                 1,
                 "Roofline: Operation Rates",
@@ -210,7 +221,8 @@ impl Roofline {
                 pairs.collect(),
             ),
         ];
-        block.tables.retain(|table| !table.metrics.is_empty());
+        tables.retain(|table| !table.metrics.is_empty());
+        tables
     }
 
     /// For each of `pipes`, where the group stands, unless it did no such operation.

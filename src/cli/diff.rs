@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 
 use super::blocks::BlockArgs;
+use super::compare::Pairing;
 use super::destination::{Destination, ReportFormat};
 use super::view::{ComputeArgs, FilterArgs};
 use super::{Exit, compare, isa};
@@ -12,11 +13,14 @@ use crate::analysis::diff::Gate;
 use crate::analysis::{Filter, GroupBy, KernelChoice};
 use crate::import;
 
+const LISTED_KERNELS: usize = 20;
+
 const EXAMPLES: &str = "\
 Examples:
   rocpmc diff workloads/before workloads/after
   rocpmc diff workloads/before workloads/after --fail-if 'time > 5%'
   rocpmc diff workloads/gemm -k naive tiled                  Two kernels of one workload
+  rocpmc diff workloads/job --ranks 0 7                      Two ranks, ranges, GPUs or launches
   rocpmc diff old-dumps/ new-dumps/ --fail-if 'vgpr_spill_count > 0'";
 
 /// Show what changed, and whether it is more than noise
@@ -25,7 +29,7 @@ Examples:
 pub struct Args {
     /// Before the change: any input of `analyze`, or machine code as `isa` reads it
     base: PathBuf,
-    /// After the change. Without it, -k names two kernels of BASE
+    /// After the change. Without it, a filter with two values gives one to each side
     new: Option<PathBuf>,
     /// Exit with 1 if this holds for any kernel, as in 'time > 5%' or 'l2.hit_rate < -2%'. A limit
     /// with % or a sign is on the change, which must also exceed the noise; others are on the value
@@ -47,9 +51,9 @@ pub struct Args {
     /// What is paired
     #[arg(long, value_enum, default_value_t)]
     by: GroupBy,
-    /// How many kernels the text lists
-    #[arg(long, value_name = "N", default_value_t = 20)]
-    max_stat_num: usize,
+    /// How many kernels the text lists [default: 20]
+    #[arg(long, value_name = "N")]
+    max_stat_num: Option<usize>,
     /// Only machine code for this processor
     #[arg(long)]
     arch: Option<String>,
@@ -87,35 +91,48 @@ impl Args {
             .iter()
             .map(|text| text.parse())
             .collect::<Result<_, _>>()?;
-        let shared = self.filter.filter();
-        let named = match (
-            &self.base_kernel,
-            &self.new_kernel,
-            &self.new,
-            &shared.kernels[..],
-        ) {
-            (Some(base), Some(new), ..) | (_, _, None, [base, new]) => Some([base, new]),
-            (_, _, None, _) => bail!(
-                "name a second workload, or two kernels of this one: `rocpmc diff DIR -k 0 1`"
-            ),
-            _ => None,
-        };
-        let filter = |side: usize| Filter {
-            kernels: named
-                .map_or_else(|| shared.kernels.clone(), |named| vec![named[side].clone()]),
-            ..shared.clone()
-        };
+        let (filters, pairing) = self.sides()?;
         compare::run(&compare::Request {
             paths: [&self.base, new],
-            filters: [0, 1].map(filter),
-            pairs_in_order: named.is_some(),
+            filters,
+            pairing,
             by: self.by,
             blocks: &self.blocks,
             compute: &self.compute,
             gates: &gates,
-            listed_kernels: self.max_stat_num,
+            listed_kernels: self.max_stat_num.unwrap_or(LISTED_KERNELS),
             destination: &self.destination,
         })
+    }
+
+    fn sides(&self) -> anyhow::Result<([Filter; 2], Pairing)> {
+        let [mut base, mut new] = [self.filter.filter(), self.filter.filter()];
+        let mut pairing = Pairing::ByName;
+        if self.new.is_none() {
+            let places = [
+                split(&mut base.ranks, &mut new.ranks),
+                split(&mut base.gpu_ids, &mut new.gpu_ids),
+                split(&mut base.hosts, &mut new.hosts),
+                split(&mut base.ranges, &mut new.ranges),
+                split(&mut base.launches, &mut new.launches),
+                split(&mut base.dispatches, &mut new.dispatches),
+            ];
+            if split(&mut base.kernels, &mut new.kernels) {
+                pairing = Pairing::TwoKernels;
+            } else if places.contains(&true) {
+                pairing = Pairing::Selections;
+            }
+        }
+        if let (Some(from), Some(to)) = (&self.base_kernel, &self.new_kernel) {
+            (base.kernels, new.kernels) = (vec![from.clone()], vec![to.clone()]);
+            pairing = Pairing::TwoKernels;
+        }
+        if self.new.is_none() && pairing == Pairing::ByName {
+            bail!(
+                "name a second workload, or two kernels of this one: `rocpmc diff DIR -k 0 1`. --ranks, --range and the other filters take two values in the same way"
+            );
+        }
+        Ok(([base, new], pairing))
     }
 
     fn compare_code(&self, new: &Path) -> anyhow::Result<Exit> {
@@ -123,15 +140,14 @@ impl Args {
         let kernels = std::mem::take(&mut filter.kernels);
         let is_for_profiles = !filter.is_open()
             || self.blocks.is_given()
+            || self.compute.is_given()
+            || self.max_stat_num.is_some()
             || self.base_kernel.is_some()
             || self.by != GroupBy::Kernel;
-        if is_for_profiles
-            || self.new.is_none()
-            || self.destination.is_file()
-            || self.destination.format() == ReportFormat::Html
+        if is_for_profiles || self.new.is_none() || self.destination.format() == ReportFormat::Html
         {
             bail!(
-                "for machine code, diff takes BASE NEW, -k, --arch, --fail-if and --format text|csv|json, and writes to stdout"
+                "for machine code, diff takes BASE NEW, -k, --arch, --fail-if, -o and --format text|csv|json"
             );
         }
         let pattern = |choice: &KernelChoice| match choice {
@@ -145,7 +161,17 @@ impl Args {
             &self.fail_if,
             &kernels,
             self.arch.as_deref(),
-            self.destination.table_format(),
+            &self.destination,
         )
     }
+}
+
+/// Where both sides have the same two values, leaves the first to one and the second to the other.
+fn split<T>(base: &mut Vec<T>, new: &mut Vec<T>) -> bool {
+    let has_two = base.len() == 2;
+    if has_two {
+        base.pop();
+        new.remove(0);
+    }
+    has_two
 }

@@ -9,7 +9,8 @@ use clap::builder::PossibleValue;
 
 use super::Exit;
 use crate::analysis::{
-    Aggregate, Filter, GroupBy, KernelChoice, Normalization, Place, Query, Workload, analyze,
+    Aggregate, Analysis, Filter, GroupBy, KernelChoice, Normalization, Place, Query, Workload,
+    analyze,
 };
 use crate::catalog::Definitions;
 use crate::dispatch::{NamePattern, parse_range};
@@ -88,6 +89,13 @@ pub struct ComputeArgs {
 }
 
 impl ComputeArgs {
+    pub fn is_given(&self) -> bool {
+        self.normalization != Normalization::default()
+            || self.aggregate != Aggregate::default()
+            || self.specs_correction.is_some()
+            || self.join_type.is_some()
+    }
+
     pub fn open(
         &self,
         path: &Path,
@@ -138,7 +146,6 @@ named_values!(Aggregate:
 
 /// Says that a workload is empty, or that the filters left nothing of it and what did run.
 pub fn nothing_matched(workload: &Workload, filter: &Filter) -> anyhow::Result<Exit> {
-    const LISTED_KERNELS: usize = 10;
     let path = workload.recording().path.display();
     let all = analyze(
         workload,
@@ -153,10 +160,7 @@ pub fn nothing_matched(workload: &Workload, filter: &Filter) -> anyhow::Result<E
         ));
         return Ok(Exit::NoVerdict);
     }
-    let kernels = all.chosen_kernels().take(LISTED_KERNELS);
-    let lines: String = kernels
-        .map(|(rank, kernel)| format!("\n  {rank}  {}", shorten(&printable(&kernel.label), 90)))
-        .collect();
+    let lines = kernel_lines(&all);
     let places = all.groups.iter().flat_map(|group| group.timelines.keys());
     let listed = |number: fn(&Place) -> u32| {
         let numbers: BTreeSet<u32> = places.clone().map(number).collect();
@@ -177,4 +181,13 @@ pub fn nothing_matched(workload: &Workload, filter: &Filter) -> anyhow::Result<E
         listed(|place| place.rank),
     ));
     Ok(Exit::NoVerdict)
+}
+
+/// The heaviest of the chosen kernels with their ranks, each on a new line.
+pub fn kernel_lines(analysis: &Analysis) -> String {
+    const LISTED_KERNELS: usize = 10;
+    let kernels = analysis.chosen_kernels().take(LISTED_KERNELS);
+    kernels
+        .map(|(rank, kernel)| format!("\n  {rank}  {}", shorten(&printable(&kernel.label), 90)))
+        .collect()
 }

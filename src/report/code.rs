@@ -36,3 +36,17 @@ pub(super) fn mix_table(report: &Report<'_>, index: usize) -> Option<Table> {
     table.drop_empty_columns();
     Some(table)
 }
+
+/// The compiler's own counts. Those of table 7.1 are rounded up to what the hardware allocates.
+pub(super) fn registers_note(report: &Report<'_>, index: usize) -> Option<String> {
+    let code = report.diagnoses.get(index)?.code.as_ref()?;
+    let spills = match (code.spilled_vgprs, code.spilled_sgprs) {
+        (Some(0), Some(0)) => " and spills none".to_owned(),
+        (Some(vgprs), Some(sgprs)) => format!(" and spills {vgprs} VGPRs and {sgprs} SGPRs"),
+        _ => String::new(),
+    };
+    Some(format!(
+        "The code uses {} vector registers{spills}.",
+        code.vgprs?
+    ))
+}

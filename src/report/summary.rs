@@ -359,6 +359,9 @@ pub(super) fn summary_entry(report: &Report<'_>, index: usize) -> Option<serde_j
         .collect();
     entry["simulated"] = report.workload.is_simulated().into();
     if let Some(code) = &diagnosis.code {
+        entry["vgpr_count"] = code.vgprs.into();
+        entry["vgpr_spill_count"] = code.spilled_vgprs.into();
+        entry["sgpr_spill_count"] = code.spilled_sgprs.into();
         entry["static_mix"] = code
             .mix
             .iter()

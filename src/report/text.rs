@@ -227,6 +227,7 @@ fn write_groups(report: &Report<'_>, page: &mut Page<'_>) -> io::Result<()> {
         if let Some(table) = code::mix_table(report, index) {
             page.heading(code::TITLE)?;
             page.table(table)?;
+            code::registers_note(report, index).map_or(Ok(()), |note| page.note(&note))?;
         }
         if !tables::write_tables(report, group, page, &mut legend)? {
             page.note("None of the selected metrics was collected for these launches.")?;

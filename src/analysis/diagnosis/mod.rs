@@ -2,6 +2,7 @@
 //! `configs/rules.toml`.
 
 mod observations;
+mod rule_text;
 mod rules;
 mod spec;
 mod static_code;
@@ -11,6 +12,7 @@ use rayon::prelude::*;
 
 pub(super) use self::observations::Observations;
 use self::observations::Run;
+pub use self::rule_text::RuleText;
 pub(super) use self::rules::locals;
 use self::rules::{Rule, Witness};
 pub use self::rules::{Rules, Scope};
@@ -36,6 +38,16 @@ pub struct Diagnosis {
     pub findings: Vec<Finding>,
     /// The kernel's machine code, where the profile saved it.
     pub code: Option<StaticCode>,
+    /// For each rule of the file, whether its inputs were there and showed no such fault.
+    ruled_out: Vec<bool>,
+}
+
+impl Diagnosis {
+    /// A rule that is silent for want of counters rules nothing out.
+    pub fn rules_out(&self, key: &str) -> bool {
+        let mut rules = SPEC.rule.iter().zip(&self.ruled_out);
+        rules.any(|(spec, &is_ruled_out)| is_ruled_out && spec.key == key)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -75,9 +87,14 @@ impl Rules {
                     .rules
                     .iter()
                     .filter(|rule| !(analysis.counters_are_dead && rule.reads_counters));
-                diagnosis.findings = rules
-                    .filter_map(|rule| rule.finding(group, &observations))
-                    .collect();
+                diagnosis.ruled_out = vec![false; SPEC.rule.len()];
+                for rule in rules {
+                    let condition = observations.value(group, rule.condition);
+                    diagnosis.ruled_out[rule.position] = trusted(condition) == Some(0.0)
+                        || condition.number == Err(Missing::ZeroDivisor);
+                    let finding = rule.finding(condition, group, &observations);
+                    diagnosis.findings.extend(finding);
+                }
                 // Stable, so that among equals the file's order holds: causes before symptoms.
                 diagnosis.findings.sort_by(|a, b| {
                     b.gain_pct
@@ -97,8 +114,12 @@ fn trusted(value: Value) -> Option<f64> {
 }
 
 impl Rule {
-    fn finding(&self, group: &Group, observations: &Observations) -> Option<Finding> {
-        let condition = observations.value(group, self.condition);
+    fn finding(
+        &self,
+        condition: Value,
+        group: &Group,
+        observations: &Observations,
+    ) -> Option<Finding> {
         trusted(condition).filter(|&holds| holds != 0.0)?;
         let gain = self
             .gain

@@ -28,6 +28,8 @@ pub enum Scope {
 
 pub(super) struct Rule {
     pub spec: &'static RuleSpec,
+    /// Among all rules of the file.
+    pub position: usize,
     pub condition: ExtraIndex,
     pub gain: Option<ExtraIndex>,
     pub evidence: Vec<Witness>,
@@ -48,13 +50,9 @@ pub(in crate::analysis) fn locals(catalog: &Catalog) -> BTreeMap<String, Expr> {
         .iter()
         .map(|&name| (name.to_owned(), Expr::Fact(name.into())))
         .collect();
-    let variables = SPEC
-        .variable
-        .iter()
-        .map(|variable| (&variable.name, &variable.formula));
-    for (name, text) in variables.chain(SPEC.unit.iter().map(|unit| (&unit.name, &unit.load_pct))) {
+    for (name, text) in SPEC.definitions() {
         if let Some(formula) = text.parse(catalog, &locals) {
-            locals.insert(name.clone(), formula);
+            locals.insert(name.to_owned(), formula);
         }
     }
     locals
@@ -113,7 +111,8 @@ impl Rules {
         let rules = SPEC
             .rule
             .iter()
-            .filter_map(|spec| builder.rule(spec))
+            .enumerate()
+            .filter_map(|(position, spec)| builder.rule(position, spec))
             .collect();
         Self {
             units,
@@ -122,18 +121,10 @@ impl Rules {
             sees_all_launches,
         }
     }
-
-    /// The key, title and reason of every rule, with whether it applies here.
-    pub fn overview(&self) -> impl Iterator<Item = ([&'static str; 3], bool)> {
-        SPEC.rule.iter().map(|spec| {
-            let applies = self.rules.iter().any(|rule| rule.spec.key == spec.key);
-            ([&*spec.key, &*spec.title, &*spec.reason], applies)
-        })
-    }
 }
 
 /// The counters that a formula reads, each with whether it reads it per channel.
-fn columns_of(formula: &Expr) -> BTreeSet<(Arc<str>, bool)> {
+pub(super) fn columns_of(formula: &Expr) -> BTreeSet<(Arc<str>, bool)> {
     let mut columns = BTreeSet::new();
     formula.walk(&mut |node| {
         if let Expr::Counter(name) | Expr::Channel(name) = node {
@@ -151,7 +142,7 @@ struct Builder<'a, 'q> {
 }
 
 impl Builder<'_, '_> {
-    fn rule(&mut self, spec: &'static RuleSpec) -> Option<Rule> {
+    fn rule(&mut self, position: usize, spec: &'static RuleSpec) -> Option<Rule> {
         let when = spec.when.parse(self.catalog, &self.locals)?;
         let condition = self.add(&when)?;
         let gain = spec
@@ -160,6 +151,7 @@ impl Builder<'_, '_> {
             .and_then(|gain| gain.parse(self.catalog, &self.locals));
         Some(Rule {
             spec,
+            position,
             condition,
             gain: gain.and_then(|gain| self.add(&gain)),
             evidence: spec

@@ -20,6 +20,14 @@ pub(in crate::analysis) struct Spec {
     pub mix: Vec<MixSpec>,
 }
 
+impl Spec {
+    /// The variables and the units' loads, each after those that it uses.
+    pub fn definitions(&self) -> impl DoubleEndedIterator<Item = (&str, &FormulaText)> {
+        let variables = self.variable.iter().map(|it| (&*it.name, &it.formula));
+        variables.chain(self.unit.iter().map(|it| (&*it.name, &it.load_pct)))
+    }
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(in crate::analysis) struct VerdictSpec {
@@ -85,6 +93,8 @@ pub(in crate::analysis) struct DriverSpec {
     pub metric: String,
     /// The time that it accounts for.
     pub cost_ns: Option<FormulaText>,
+    #[serde(default)]
+    pub more_is_faster: bool,
 }
 
 #[derive(Debug, Deserialize)]

@@ -118,6 +118,7 @@ fn judge(loads: Vec<Load>, gap: Option<Missing>) -> Diagnosis {
         gap,
         findings: Vec::new(),
         code: None,
+        ruled_out: Vec::new(),
         loads,
     }
 }

@@ -7,7 +7,7 @@ mod pairing;
 use std::collections::BTreeMap;
 
 pub use self::change::{Change, Estimate, Verdict};
-pub use self::gate::{Gate, GateError, GateOutcome, Judgement};
+pub use self::gate::{Failure, Gate, GateError, GateOutcome, Judgement};
 use super::diagnosis::{Observations, SPEC, locals};
 use super::{
     Analysis, AnalysisError, Diagnosis, ExtraIndex, Group, MetricIndex, Query, Rules, Scope,
@@ -19,6 +19,8 @@ use crate::catalog::{Metric, Row};
 const FALSE_ALARM_RATE: f64 = 0.05;
 /// A metric explains a change in time if it accounts for this share of it.
 const LEAST_EXPLAINED: f64 = 0.1;
+/// Costs that account for this share leave no room for metrics without a cost.
+const MOSTLY_EXPLAINED: f64 = 0.5;
 const MOST_EXPLANATIONS: usize = 3;
 
 /// One side of a comparison.
@@ -169,46 +171,34 @@ impl<'a> Pair<'a> {
             .filter(|(_, change)| change.verdict.is_change())
     }
 
-    /// Metrics whose cost moved with the time come first; those with no cost of their own follow.
+    /// Metrics whose cost moved with the time. Where those leave most of the change open, others
+    /// follow that moved as a cause would.
     fn explain(&self, sides: [&Side<'_>; 2]) -> Vec<usize> {
-        let Some(moved_ns) = self
-            .time
-            .difference()
-            .filter(|_| self.time.verdict.is_change())
-        else {
+        let moved = self.time.difference().zip(self.time.pct());
+        let Some((moved_ns, moved_pct)) = moved.filter(|_| self.time.verdict.is_change()) else {
             return Vec::new();
         };
-        let mut scored: Vec<(usize, f64)> = Vec::new();
+        let (mut costed, mut suspects) = (Vec::new(), Vec::new());
         for driver in &SPEC.driver {
-            let Some(position) = self
-                .metrics
-                .iter()
-                .position(|(metric, _)| metric.key == driver.metric)
-            else {
-                continue;
-            };
-            let change = &self.metrics[position].1;
-            let cost_ns = |side: usize| sides[side].cost_ns(self.groups[side], &driver.metric);
-            let score = match driver.cost_ns {
-                Some(_) => cost_ns(1)
-                    .zip(cost_ns(0))
-                    .map(|(new, base)| (new - base) / moved_ns),
-                None => change
-                    .pct()
-                    .zip(self.time.pct())
-                    .filter(|(own, time)| own.abs() >= time.abs() / 2.0)
-                    .map(|_| LEAST_EXPLAINED),
-            };
-            let explains = |score: &f64| {
-                *score >= LEAST_EXPLAINED && change.verdict.is_change() && change.is_trusted()
-            };
-            scored.extend(score.filter(explains).map(|score| (position, score)));
+            let found = self.metrics.iter().position(|(metric, change)| {
+                metric.key == driver.metric && change.verdict.is_change() && change.is_trusted()
+            });
+            let Some(position) = found else { continue };
+            if driver.cost_ns.is_some() {
+                let cost_ns = |side: usize| sides[side].cost_ns(self.groups[side], &driver.metric);
+                let costs = cost_ns(0).zip(cost_ns(1));
+                costed.extend(costs.map(|(base, new)| (position, (new - base) / moved_ns)));
+            } else if let Some(own_pct) = self.metrics[position].1.pct() {
+                let direction = if driver.more_is_faster { -1.0 } else { 1.0 };
+                suspects.extend((direction * own_pct / moved_pct >= 0.5).then_some(position));
+            }
         }
-        scored.sort_by(|a, b| b.1.total_cmp(&a.1));
-        scored
-            .into_iter()
-            .take(MOST_EXPLANATIONS)
-            .map(|(position, _)| position)
-            .collect()
+        costed.retain(|&(_, share)| share >= LEAST_EXPLAINED);
+        costed.sort_by(|a, b| b.1.total_cmp(&a.1));
+        if costed.iter().map(|(_, share)| share).sum::<f64>() >= MOSTLY_EXPLAINED {
+            suspects.clear();
+        }
+        let costed = costed.into_iter().map(|(position, _)| position);
+        costed.chain(suspects).take(MOST_EXPLANATIONS).collect()
     }
 }

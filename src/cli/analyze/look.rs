@@ -3,6 +3,7 @@
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
+use crate::cli::destination::ReportFormat;
 use crate::report::{Annotation, Options, TimeUnit};
 
 /// rocprof-compute's `--kernel-verbose` level at which names are left whole.
@@ -17,9 +18,9 @@ pub struct LookArgs {
     /// A row for each L2 channel, instead of their spread and outliers
     #[arg(long)]
     channels: bool,
-    /// Rows in the lists of kernels and dispatches
-    #[arg(long, value_name = "N|all", default_value = "10", value_parser = parse_count)]
-    max_stat_num: usize,
+    /// Rows in the lists of kernels and dispatches [default: 10]
+    #[arg(long, value_name = "N|all", value_parser = parse_count)]
+    max_stat_num: Option<usize>,
     /// The unit of all times
     #[arg(short, long, value_enum, value_name = "UNIT")]
     time_unit: Option<TimeUnit>,
@@ -49,7 +50,34 @@ fn parse_count(text: &str) -> Result<usize, &'static str> {
 
 impl LookArgs {
     pub fn list_rows(&self) -> usize {
-        self.max_stat_num
+        self.max_stat_num.unwrap_or(Options::default().list_rows)
+    }
+
+    /// The flags that were given, but do nothing to a report or a comparison in this format.
+    pub fn idle_flags(&self, format: ReportFormat, is_comparison: bool) -> Vec<&'static str> {
+        let is_text = format == ReportFormat::Text;
+        let is_for_people = is_text || format == ReportFormat::Html;
+        let has_lists = is_text || !is_comparison && format != ReportFormat::Csv;
+        let (lays_out, formats) = (is_text && !is_comparison, is_for_people && !is_comparison);
+        let flags = [
+            ("--tables", self.tables.is_some(), lays_out),
+            ("--include-cols", !self.include_cols.is_empty(), lays_out),
+            ("-g", self.formulas, lays_out),
+            ("--decimal", self.decimal.is_some(), formats),
+            ("--cols", !self.cols.is_empty(), formats),
+            (
+                "--kernel-verbose",
+                self.kernel_verbose < WHOLE_NAMES,
+                formats,
+            ),
+            ("--channels", self.channels, !is_comparison),
+            ("--time-unit", self.time_unit.is_some(), !is_comparison),
+            ("--max-stat-num", self.max_stat_num.is_some(), has_lists),
+        ];
+        let idle = flags
+            .into_iter()
+            .filter(|&(_, is_given, works)| is_given && !works);
+        idle.map(|(flag, ..)| flag).collect()
     }
 
     pub fn lists_channels(&self) -> bool {
@@ -61,7 +89,7 @@ impl LookArgs {
         Options {
             time_unit: self.time_unit,
             decimals: self.decimal.map(usize::from),
-            list_rows: self.max_stat_num,
+            list_rows: self.list_rows(),
             detailed_groups: self.tables.or(are_kernels_chosen.then_some(usize::MAX)),
             columns: self.cols.clone(),
             annotations: self

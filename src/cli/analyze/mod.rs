@@ -106,6 +106,12 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     }
 }
 
+fn warn_of_idle(flags: &[&str], output: &str) {
+    if !flags.is_empty() {
+        log::warn(format_args!("{}: no effect on {output}", flags.join(", ")));
+    }
+}
+
 impl Args {
     fn compare(&self, paths: [&Path; 2]) -> anyhow::Result<Exit> {
         if self.list_stats
@@ -119,12 +125,15 @@ impl Args {
                 "two workloads are compared as `rocpmc diff` does; the lists, --save-dfs, --counters and the roofline's flags take one"
             );
         }
-        let (filters, pairs_in_order) = self.occurrences.filters(&self.filter.filter());
+        let mut idle = self.look.idle_flags(self.destination.format(), true);
+        idle.extend(self.summary.then_some("--summary"));
+        warn_of_idle(&idle, "a comparison of two workloads");
+        let (filters, pairing) = self.occurrences.filters(&self.filter.filter());
         compare::run(&compare::Request {
             paths,
             filters,
-            pairs_in_order,
-            by: self.by,
+            pairing,
+            by: self.roofline.grouping().unwrap_or(self.by),
             blocks: &self.blocks,
             compute: &self.compute,
             gates: &[],
@@ -134,6 +143,10 @@ impl Args {
     }
 
     fn report_on(&self, path: &Path) -> anyhow::Result<Exit> {
+        if self.save_dfs.is_none() {
+            let idle = self.look.idle_flags(self.destination.format(), false);
+            warn_of_idle(&idle, "a report in this format");
+        }
         let (definitions, given) = self.blocks.resolve()?;
         let filter = self.filter.filter();
         let workload = self.compute.open(path, &definitions, &filter)?;

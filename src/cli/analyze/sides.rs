@@ -5,35 +5,46 @@ use std::ops::RangeInclusive;
 use clap::{ArgMatches, Command};
 
 use crate::analysis::{Filter, KernelChoice};
+use crate::cli::compare::Pairing;
+use crate::dispatch::NamePattern;
 
-/// The values of `-k` and `-d`, by the times that the flag was given. It adds no flag of its own.
+type Numbers = Option<[Vec<RangeInclusive<u64>>; 2]>;
+
+/// The values of the filters that were given twice. It adds no flag of its own.
 #[derive(Debug)]
 pub struct Occurrences {
     kernels: Option<[Vec<KernelChoice>; 2]>,
-    dispatches: Option<[Vec<RangeInclusive<u64>>; 2]>,
+    ranges: Option<[Vec<NamePattern>; 2]>,
+    hosts: Option<[Vec<String>; 2]>,
+    dispatches: Numbers,
+    launches: Numbers,
+    gpu_ids: Numbers,
+    ranks: Numbers,
 }
 
 impl Occurrences {
-    /// The filter of each side, and whether they name the kernels that are to be compared.
-    pub fn filters(&self, shared: &Filter) -> ([Filter; 2], bool) {
+    pub fn filters(&self, shared: &Filter) -> ([Filter; 2], Pairing) {
         let filter = |side: usize| Filter {
-            kernels: self
-                .kernels
-                .as_ref()
-                .map_or(&shared.kernels, |given| &given[side])
-                .clone(),
-            dispatches: self
-                .dispatches
-                .as_ref()
-                .map_or(&shared.dispatches, |given| &given[side])
-                .clone(),
-            ..shared.clone()
+            kernels: own(&self.kernels, side, &shared.kernels),
+            ranges: own(&self.ranges, side, &shared.ranges),
+            hosts: own(&self.hosts, side, &shared.hosts),
+            dispatches: own(&self.dispatches, side, &shared.dispatches),
+            launches: own(&self.launches, side, &shared.launches),
+            gpu_ids: own(&self.gpu_ids, side, &shared.gpu_ids),
+            ranks: own(&self.ranks, side, &shared.ranks),
+            excluded_kernels: shared.excluded_kernels.clone(),
         };
-        (
-            [0, 1].map(filter),
-            self.kernels.is_some() || self.dispatches.is_some(),
-        )
+        let pairing = if self.kernels.is_some() || self.dispatches.is_some() {
+            Pairing::Selections
+        } else {
+            Pairing::ByName
+        };
+        ([0, 1].map(filter), pairing)
     }
+}
+
+fn own<T: Clone>(given: &Option<[Vec<T>; 2]>, side: usize, shared: &[T]) -> Vec<T> {
+    given.as_ref().map_or(shared, |given| &given[side]).to_vec()
 }
 
 fn given_twice<T: Clone + Send + Sync + 'static>(
@@ -51,7 +62,12 @@ impl clap::FromArgMatches for Occurrences {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         Ok(Self {
             kernels: given_twice(matches, "kernels"),
+            ranges: given_twice(matches, "ranges"),
+            hosts: given_twice(matches, "nodes"),
             dispatches: given_twice(matches, "dispatches"),
+            launches: given_twice(matches, "launches"),
+            gpu_ids: given_twice(matches, "gpu_ids"),
+            ranks: given_twice(matches, "ranks"),
         })
     }
 

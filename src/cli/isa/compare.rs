@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::{Stock, drop_twins, parse_conditions, require_symbols, rows, symbols_of, verdict};
+use crate::cli::destination::Destination;
 use crate::cli::{Exit, terminal};
 use crate::dispatch::kernel_display_name;
 use crate::isa::{Column, Inventory, KernelFilter, Pair, Survey, pair_up};
@@ -17,7 +18,7 @@ pub fn diff(
     fail_if: &[String],
     kernels: &[String],
     arch: Option<&str>,
-    format: Format,
+    destination: &Destination,
 ) -> anyhow::Result<Exit> {
     let conditions = parse_conditions(fail_if, true)?;
     let survey = Survey {
@@ -36,7 +37,8 @@ pub fn diff(
     );
     let mut changes: Vec<Change<'_>> = pairs.iter().filter_map(|&pair| Change::of(pair)).collect();
     changes.sort_by_key(|change| Reverse(change.growth().unsigned_abs()));
-    terminal::print(|out| match format {
+    let format = destination.table_format();
+    destination.write(|out| match format {
         Format::Text => write_text(&pairs, &changes, out),
         Format::Csv | Format::Json => table(&changes).write(format, out),
     })?;

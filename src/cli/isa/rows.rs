@@ -131,7 +131,7 @@ impl Rows<'_> {
         let has_arch = varies(|a, b| a.target != b.target);
         let extra = sort.filter(|column| !SHOWN.contains(&column.key.as_str()));
         // The mix makes room for the columns that say where a row is from.
-        let has_mix = !(has_file || has_arch && extra.is_some());
+        let has_mix = !has_file && (!has_arch || extra.is_none());
         let cells = |it: &Inventory| {
             let mut cells: Vec<(&str, Cell)> = Vec::new();
             let file = || {

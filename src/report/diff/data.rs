@@ -117,8 +117,8 @@ impl DiffReport<'_> {
             json!({
                 "condition": outcome.gate.to_string(),
                 "verdict": outcome.judgement.name(),
-                "failed": outcome.failures.iter().map(|(pair, _)| pair.label()).collect::<Vec<_>>(),
-                "undecided": outcome.undecided.iter().map(|(pair, _)| pair.label()).collect::<Vec<_>>(),
+                "failed": outcome.failures.iter().map(|failure| &failure.kernel).collect::<Vec<_>>(),
+                "undecided": outcome.undecided.iter().map(|(kernel, _)| kernel).collect::<Vec<_>>(),
                 "decided_by_threshold_alone": outcome.without_noise,
             })
         });

@@ -9,7 +9,7 @@ use super::units::{compact, duration, figure};
 use crate::analysis::diff::{
     Change, Comparison, Estimate, GateOutcome, Judgement, Pair, Side, Verdict,
 };
-use crate::analysis::{Flag, Group};
+use crate::analysis::{Bound, Flag, Group};
 use crate::catalog::Metric;
 use crate::output::{Cell, Table, grouped};
 use crate::text::counted;
@@ -39,12 +39,6 @@ impl DiffReport<'_> {
     /// One sentence on the whole comparison.
     fn headline(&self) -> String {
         let comparison = self.comparison;
-        if comparison.is_unchanged() {
-            return format!(
-                "No change beyond noise in {}.",
-                counted(comparison.pairs.len(), "kernel")
-            );
-        }
         let with = |word| {
             comparison
                 .pairs
@@ -52,6 +46,15 @@ impl DiffReport<'_> {
                 .filter(|pair| time_word(&pair.time) == word)
                 .count()
         };
+        if comparison.is_unchanged() {
+            let kernels = counted(comparison.pairs.len(), "kernel");
+            return match with("missing") {
+                0 => format!("No change beyond noise in {kernels}."),
+                untimed => format!(
+                    "No change beyond noise in {kernels}, but the time of {untimed} could not be compared."
+                ),
+            };
+        }
         let in_counters = comparison.pairs.iter().filter(|pair| {
             !pair.time.verdict.is_change() && pair.changed_metrics().next().is_some()
         });
@@ -82,24 +85,26 @@ impl DiffReport<'_> {
                 outcome.judgement.name()
             };
             lines.push(format!("--fail-if '{}': {word}", outcome.gate));
-            lines.extend(outcome.failures.iter().map(|(pair, change)| {
-                format!(
-                    "  {}: {} -> {} ({})",
-                    fitted(&pair.label(), 50),
-                    number(&change.base),
-                    number(&change.new),
-                    signed_pct(change)
-                )
+            lines.extend(outcome.failures.iter().map(|failure| {
+                let (kernel, new) = (fitted(&failure.kernel, 50), number(&failure.new));
+                match &failure.change {
+                    Some(change) => format!(
+                        "  {kernel}: {} -> {new} ({})",
+                        number(&change.base),
+                        signed_pct(change)
+                    ),
+                    None => format!("  {kernel}: {new}"),
+                }
             }));
-            lines.extend(outcome.undecided.iter().map(|(pair, reason)| {
+            lines.extend(outcome.undecided.iter().map(|(kernel, reason)| {
                 format!(
                     "  {}: undecided, since {}",
-                    fitted(&pair.label(), NAME_WIDTH),
+                    fitted(kernel, NAME_WIDTH),
                     reason.meaning()
                 )
             }));
             if outcome.judgement == Judgement::Undecided && outcome.undecided.is_empty() {
-                lines.push("  no kernel has this value on both sides".to_owned());
+                lines.push("  no kernel has the values that it needs".to_owned());
             }
             if outcome.without_noise > 0 {
                 lines.push(format!(
@@ -214,17 +219,14 @@ fn diagnosis_lines(pair: &Pair<'_>) -> Vec<String> {
         Some(limiter) => format!("{} ({limiter})", diagnosis.bound.name()),
         None => diagnosis.bound.name().to_owned(),
     });
-    let mut lines =
-        Vec::from_iter((before != after).then(|| format!("Bound: {before} -> {after}")));
-    // A finding that is silent for want of counters has not gone.
-    if base.gap == new.gap {
-        for (label, ours, theirs) in [("Findings gone", base, new), ("Findings new", new, base)] {
-            let keys = ours.findings.iter().map(|finding| finding.key);
-            let only: Vec<&str> = keys
-                .filter(|key| theirs.findings.iter().all(|other| other.key != *key))
-                .collect();
-            lines.extend((!only.is_empty()).then(|| format!("{label}: {}", only.join(", "))));
-        }
+    let are_known = base.bound != Bound::Unknown && new.bound != Bound::Unknown;
+    let mut lines = Vec::from_iter(
+        (are_known && before != after).then(|| format!("Bound: {before} -> {after}")),
+    );
+    for (label, ours, theirs) in [("Findings gone", base, new), ("Findings new", new, base)] {
+        let keys = ours.findings.iter().map(|finding| finding.key);
+        let only: Vec<&str> = keys.filter(|key| theirs.rules_out(key)).collect();
+        lines.extend((!only.is_empty()).then(|| format!("{label}: {}", only.join(", "))));
     }
     lines
 }
@@ -235,7 +237,7 @@ fn side_line(side: &Side<'_>) -> String {
         .arch
         .as_ref()
         .map_or_else(String::new, |arch| format!(" on {arch}"));
-    let total_ns = side
+    let total_ns: f64 = side
         .analysis
         .groups
         .iter()
@@ -245,7 +247,11 @@ fn side_line(side: &Side<'_>) -> String {
         "{}{on}, {}, {}",
         side.workload.recording().path.display(),
         super::extent(&side.analysis),
-        duration(total_ns)
+        if total_ns > 0.0 {
+            duration(total_ns)
+        } else {
+            "no times".into()
+        }
     )
 }
 
@@ -277,7 +283,7 @@ fn signed_pct(change: &Change) -> String {
     match change.pct() {
         None => "-".into(),
         Some(pct) if pct.is_infinite() => "from 0".into(),
-        Some(pct) => format!("{}{}%", if pct > 0.0 { "+" } else { "" }, grouped(pct, 1)),
+        Some(pct) => format!("{}{}%", if pct >= 0.05 { "+" } else { "" }, grouped(pct, 1)),
     }
 }
 

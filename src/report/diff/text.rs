@@ -96,6 +96,8 @@ impl DiffReport<'_> {
     fn write_pair(&self, pair: &Pair<'_>, page: &mut Page<'_>) -> io::Result<()> {
         let how = match time_word(&pair.time) {
             word @ ("faster" | "slower") => word,
+            "missing" => "no time to compare",
+            "noise" => "time within noise",
             _ => "no change in time",
         };
         page.heading(&format!("{}: {how}", short_label(pair, page.width - 20)))?;

@@ -119,7 +119,10 @@ fn section(report: &Report<'_>, index: usize, group: &Group, legend: &mut Legend
             .for_each(|finding| finding_card(html, finding, None));
     });
     if let Some(table) = code::mix_table(report, index) {
-        html.fold(code::TITLE, true, |html| html.table(&table));
+        html.fold(code::TITLE, true, |html| {
+            html.table(&table);
+            code::registers_note(report, index).inspect(|note| html.element("p", "note", note));
+        });
     }
     for (block, table, metrics) in report.analysis.tables() {
         let rows = report.shown_rows(group, &metrics);

@@ -1,6 +1,7 @@
 //! `rocpmc diff` on profiles.
 
 mod noise;
+mod sides;
 
 use std::path::Path;
 
@@ -82,7 +83,10 @@ fn a_fix_is_explained_by_its_cause_and_its_reverse_fails_the_gate() {
     let json = diff(&[&before, &after], &["--format", "json"])
         .succeeds()
         .json();
-    assert_eq!(json["kernels"][0]["explained_by"][0], "lds.conflict_cycles");
+    assert_eq!(
+        json["kernels"][0]["explained_by"],
+        serde_json::json!(["lds.conflict_cycles"])
+    );
     assert_eq!(
         [
             &json["kernels"][0]["verdict"],
@@ -116,6 +120,15 @@ fn a_fix_is_explained_by_its_cause_and_its_reverse_fails_the_gate() {
     diff(&[&before, &after], &["--fail-if", "l2.hitrate > 5%"])
         .exits(2)
         .says("l2.hit_rate");
+    for condition in ["12 > 5%", "lds > 5%", "roofline.hmb > 5%"] {
+        diff(&[&before, &after], &["--fail-if", condition])
+            .exits(2)
+            .says("a metric with one value");
+    }
+    diff(&[&before, &after], &["--fail-if", "roofline.hbm > 50%"]).exits(1);
+    diff(&[&before, &after], &["-b", "mfma.flops_f6f4"])
+        .exits(2)
+        .says("gfx942 has no");
     diff(&[&before, &after], &["--fail-if", "time 5%"])
         .exits(2)
         .says("no condition");
@@ -208,4 +221,20 @@ fn with_one_launch_the_threshold_alone_decides() {
     diff(&[&base, &slower], &["--fail-if", "time > 8%"])
         .succeeds()
         .prints("the threshold alone decides");
+}
+
+#[test]
+fn a_side_without_counters_or_times_changes_no_verdict() {
+    let names = ["only_TCC_MI200", "vcopy_MI200", "zero_duration_MI300A"];
+    let [Some(partial), Some(full), Some(untimed)] = names.map(recording) else {
+        return;
+    };
+    let text = diff(&[&partial, &full], &["-b", "7.1"]).succeeds().stdout;
+    assert!(
+        !text.contains("Bound:") && !text.contains("Findings"),
+        "{text}"
+    );
+    diff(&[&untimed, &untimed], &["-b", "7.1"])
+        .succeeds()
+        .prints("the time of 1 could not be compared");
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use rocpmc::analysis::{Bound, Diagnosis, Finding, Query, Rules, Scope};
-use rocpmc::catalog::Counters;
+use rocpmc::analysis::{Bound, Diagnosis, Finding, RuleText};
+use rocpmc::catalog::{Catalog, Counters};
 
 use super::diagnose;
-use crate::support::{assert_close, scratch};
-use crate::synthetic::{CUS, GHZ, HBM_GBPS, Launch, Synthetic, XCDS, workload};
+use crate::support::{Runnable, assert_close, rocpmc, scratch};
+use crate::synthetic::{CUS, GHZ, HBM_GBPS, Launch, Synthetic, XCDS};
 
 const DURATION_NS: f64 = 1e6;
 const CYCLES: f64 = DURATION_NS * GHZ;
@@ -243,14 +243,12 @@ fn every_rule_is_silent_just_short_of_its_fault() {
 
 #[test]
 fn every_rule_has_a_case_and_a_reason() {
-    let workload = workload(Kernel::healthy().launches);
-    let rules = Rules::prepare(&workload, &mut Query::default(), Scope::Everything);
-    assert!(
-        rules
-            .overview()
-            .all(|([_, _, reason], applies)| applies && !reason.is_empty())
-    );
-    let keys: BTreeSet<&str> = rules.overview().map(|([key, ..], _)| key).collect();
+    let catalog = Catalog::builtin("gfx942").unwrap();
+    let keys: BTreeSet<&str> = RuleText::keys().collect();
+    for key in &keys {
+        let rule = RuleText::of(key, &catalog).unwrap();
+        assert!(rule.counters.is_some() && !rule.reason.is_empty(), "{key}");
+    }
     assert_eq!(keys, CASES.iter().map(|case| case.0).collect());
 }
 
@@ -332,4 +330,60 @@ fn waves_without_instructions_give_no_diagnosis() {
         (diagnosis.bound, diagnosis.findings.len()),
         (Bound::Unknown, 0)
     );
+}
+
+#[test]
+fn a_rule_without_its_counters_rules_nothing_out() {
+    assert!(Kernel::healthy().diagnose().rules_out("costly_atomics"));
+    let uncounted = Kernel::healthy().stalled().each(|launch| {
+        launch.passes[0]
+            .counters
+            .retain(|name, _| name != "TCC_ATOMIC")
+    });
+    assert!(!uncounted.diagnose().rules_out("costly_atomics"));
+}
+
+#[test]
+fn a_tail_of_microseconds_is_no_finding() {
+    let kernel = |duration_ns| {
+        let idle = Kernel::healthy().valu(0.0).hbm(0.0).shape(3648, 256);
+        let idle = idle.set(&[("TCC_REQ", 0.0), ("TCP_TOTAL_CACHE_ACCESSES", 0.0)]);
+        idle.each(|launch| launch.duration_ns = duration_ns)
+    };
+    assert!(kernel(2e4).finding("tail_waves").is_some());
+    assert!(kernel(6e3).finding("tail_waves").is_none());
+}
+
+#[test]
+fn explain_gives_a_rule_and_the_rooflines_metrics() {
+    let explain = |line: &str| rocpmc(["explain"]).args(line.split(' ')).run();
+    explain("lds_bank_conflicts --arch gfx942")
+        .succeeds()
+        .prints("LDS bank conflicts")
+        .prints("Condition conflict_pct_of_lds >= 10")
+        .prints("kernel_cycles = duration_ns * clock_ghz")
+        .prints("Reason    Nsight SharedMemoryConflicts")
+        .prints("SQ_LDS_BANK_CONFLICT")
+        .prints("Pad each row");
+    let rows = explain("valu_saturated roofline.matrix_fp6_fp4 l2.hit_rate --format csv")
+        .succeeds()
+        .csv();
+    let keys: Vec<&str> = rows.iter().map(|row| &*row["key"]).collect();
+    assert_eq!(
+        keys,
+        ["l2.hit_rate", "roofline.matrix_fp6_fp4", "valu_saturated"]
+    );
+    assert_eq!(rows[1]["arch"], "gfx950");
+    assert!(rows[2]["terms"].contains("valu_pct = SQ_ACTIVE_INST_VALU * pct_of_cu_cycles"));
+    assert_eq!(
+        explain("4.2 --arch gfx90a --format csv")
+            .succeeds()
+            .csv()
+            .len(),
+        4
+    );
+    explain("roofline.hmb").exits(2).says("roofline.hbm");
+    explain("lds_bank_conflict")
+        .exits(2)
+        .says("lds_bank_conflicts");
 }

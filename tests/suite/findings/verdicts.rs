@@ -125,6 +125,7 @@ fn saved_code_is_shown_beside_the_measured_mix() {
     let text = analyze(&workload, &[])
         .succeeds()
         .prints("in the code, and as executed")
+        .prints("vector registers and spills none")
         .stdout;
     // The copy is one load and one store, each executed once.
     let row = text

@@ -79,3 +79,17 @@ fn machine_code_is_told_from_other_folders() {
         [true, true, false, false]
     );
 }
+
+#[test]
+fn a_file_takes_the_comparison_and_the_flags_of_profiles_are_refused() {
+    let folder = builds();
+    diff(folder.path(), &["-o", "changes.csv"]).succeeds();
+    let written = std::fs::read_to_string(folder.path().join("changes.csv")).unwrap();
+    assert!(
+        written.contains("main,changed,instructions,20,22,2,"),
+        "{written}"
+    );
+    diff(folder.path(), &["-n", "per_wave"])
+        .exits(2)
+        .says("for machine code");
+}
