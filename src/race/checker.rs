@@ -2,7 +2,7 @@
 
 use super::explain::Explainer;
 use super::findings::{Findings, WarningKind};
-use super::guess::{Guesser, RECIPES};
+use super::guess::{Guesser, Merit, RECIPES, Recipe};
 use super::launch::{Dispatch, Launch, spelled};
 use super::machine::{self, Settings};
 use super::memory::buffer_address;
@@ -13,13 +13,29 @@ use super::value::SiteId;
 use super::{DropBarrier, Error, Options};
 use crate::dispatch::kernel_display_name;
 use crate::isa::{CodeObject, Symbol};
-use crate::text::counted;
 
 pub struct Checker<'a> {
     program: Program<'a>,
     symbol: &'a Symbol,
     guesser: Guesser<'a>,
     settings: Settings,
+}
+
+struct Attempt<'a> {
+    recipe: &'static Recipe,
+    dispatch: Dispatch<'a>,
+    findings: Findings,
+    merit: Merit,
+}
+
+impl Attempt<'_> {
+    fn or_better(self, other: Self) -> Self {
+        if other.merit > self.merit {
+            other
+        } else {
+            self
+        }
+    }
 }
 
 impl<'a> Checker<'a> {
@@ -37,6 +53,7 @@ impl<'a> Checker<'a> {
         } else {
             &options.workgroups[..]
         };
+        let may_use_lds = program.needs_a_run();
         Ok(Self {
             program,
             symbol,
@@ -45,6 +62,7 @@ impl<'a> Checker<'a> {
                 family: object.target.family,
                 given,
                 chosen,
+                may_use_lds,
             },
             settings: Settings {
                 entry,
@@ -130,37 +148,45 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Tries guesses until one is believable, and otherwise keeps the one that came closest.
+    /// Tries guesses until one is believable, and otherwise keeps the one that came closest: first
+    /// for the arguments, and then, with those, for the workgroup's size.
     fn settle(&mut self) -> Result<(Dispatch<'a>, Findings), Error> {
-        let mut tried = Vec::new();
-        let mut best: Option<(Dispatch, Findings)> = None;
-        for size in self.guesser.workgroup_sizes() {
-            for recipe in &RECIPES {
-                let launch = self.guesser.launch(size, recipe);
-                if tried.contains(&launch) {
-                    continue;
-                }
-                tried.push(launch.clone());
-                let dispatch = self.dispatch(launch)?;
-                let findings = self.run(&dispatch, None);
-                if merit(&findings).0 == [true; 3] {
-                    return Ok((dispatch, findings));
-                }
-                if best
-                    .as_ref()
-                    .is_none_or(|(_, best)| merit(&findings) > merit(best))
-                {
-                    best = Some((dispatch, findings));
-                }
-            }
-            if best
-                .as_ref()
-                .is_some_and(|(_, best)| !best.has_warning(WarningKind::OutOfBounds))
-            {
+        let sizes = self.guesser.workgroup_sizes();
+        let mut best = self.attempt(sizes[0], &RECIPES[0])?;
+        for recipe in &RECIPES[1..] {
+            if best.merit.ran_well() || !self.guesser.guesses_arguments() {
                 break;
             }
+            best = best.or_better(self.attempt(sizes[0], recipe)?);
         }
-        best.ok_or(Error::NoKernel)
+        for &size in &sizes[1..] {
+            if best.merit.suits_lds() {
+                break;
+            }
+            let other = self.attempt(size, best.recipe)?;
+            if other.merit.suits_lds() {
+                best = best.or_better(other);
+            }
+        }
+        Ok((best.dispatch, best.findings))
+    }
+
+    fn attempt(&mut self, size: [u32; 3], recipe: &'static Recipe) -> Result<Attempt<'a>, Error> {
+        let dispatch = self.dispatch(self.guesser.launch(size, recipe))?;
+        let findings = self.run(&dispatch, None);
+        let merit = Merit::of(&findings, self.is_meant_to_use_lds());
+        Ok(Attempt {
+            recipe,
+            dispatch,
+            findings,
+            merit,
+        })
+    }
+
+    /// A kernel with static LDS and no LDS instruction reaches it through flat pointers.
+    fn is_meant_to_use_lds(&self) -> bool {
+        self.guesser.kernel.descriptor.lds_bytes > 0
+            || !self.program.sites_where(Operation::is_lds_site).is_empty()
     }
 
     /// Writes of equal values do no harm, and Triton makes them on purpose. But buffers of zeros
@@ -280,14 +306,11 @@ impl<'a> Checker<'a> {
     /// A run that passed by every LDS access shows nothing. If its arguments were only guessed, it
     /// is not even the answer to what was asked.
     fn doubt_empty_run(&self, report: &mut Report) {
-        let sites = report.coverage.lds_sites;
-        if report.verdict != Verdict::Clean || sites.executed > 0 || sites.present == 0 {
+        let ran_none = report.coverage.steps > 0 && report.coverage.lds_sites.executed == 0;
+        if report.verdict != Verdict::Clean || !ran_none || !self.is_meant_to_use_lds() {
             return;
         }
-        let none = format!(
-            "ran none of the kernel's {}",
-            counted(sites.present, "LDS instruction")
-        );
+        let none = "ran none of the kernel's LDS accesses";
         if self.guesser.guesses_arguments() {
             report.verdict = Verdict::Incomplete;
             let message = format!("the guessed arguments {none}; give real ones with --args");
@@ -314,12 +337,4 @@ fn verdict(findings: &Findings) -> Verdict {
         (true, false) => Verdict::Incomplete,
         (true, true) => Verdict::Clean,
     }
-}
-
-/// How much a run says about the kernel. Whether it found a race plays no part.
-fn merit(findings: &Findings) -> ([bool; 3], usize) {
-    let reached_lds = !findings.lds_sites.is_empty();
-    let in_bounds = !findings.has_warning(WarningKind::OutOfBounds);
-    let decided = verdict(findings) != Verdict::Incomplete;
-    ([reached_lds, in_bounds, decided], findings.lds_sites.len())
 }

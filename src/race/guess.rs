@@ -1,6 +1,7 @@
 //! Fills in what a launch leaves open, from the metadata and Triton's JSON.
 
 use super::argument::{Argument, Fill, Slot};
+use super::findings::{Findings, WarningKind};
 use super::launch::{Launch, explicit_arguments, lds_capacity};
 use crate::isa::{Family, Kernel};
 
@@ -12,12 +13,44 @@ const USUAL_WORKGROUP: u32 = 256;
 pub type Recipe = (Fill, Option<u32>);
 
 /// In the order in which they are tried.
-pub const RECIPES: [Recipe; 4] = [
+pub static RECIPES: [Recipe; 4] = [
     (Fill::Iota, None),
     (Fill::Zeros, None),
     (Fill::Iota, Some(2)),
     (Fill::Zeros, Some(1)),
 ];
+
+/// How believable a guess was, with the weightiest field first. A race never counts against it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Merit {
+    reached_lds: bool,
+    in_bounds: bool,
+    decided: bool,
+    reads_written: bool,
+    lds_sites: usize,
+}
+
+impl Merit {
+    pub fn of(findings: &Findings, expects_lds: bool) -> Self {
+        let races = !findings.conflicts.is_empty();
+        Self {
+            reached_lds: !expects_lds || !findings.lds_sites.is_empty(),
+            in_bounds: !findings.has_warning(WarningKind::OutOfBounds),
+            decided: races || findings.gaps.is_empty(),
+            reads_written: races || !findings.has_warning(WarningKind::UninitializedRead),
+            lds_sites: findings.lds_sites.len(),
+        }
+    }
+
+    pub fn ran_well(self) -> bool {
+        self.reached_lds && self.in_bounds && self.decided
+    }
+
+    /// Too large a workgroup overruns the kernel's arrays, and too small a one leaves holes.
+    pub fn suits_lds(self) -> bool {
+        self.in_bounds && self.reads_written
+    }
+}
 
 pub struct Guesser<'a> {
     pub kernel: &'a Kernel,
@@ -25,6 +58,7 @@ pub struct Guesser<'a> {
     pub given: &'a Launch,
     /// The workgroups to run, which the grid must hold.
     pub chosen: &'a [[u32; 3]],
+    pub may_use_lds: bool,
 }
 
 impl Guesser<'_> {
@@ -48,7 +82,7 @@ impl Guesser<'_> {
         args.len() < explicit_arguments(self.kernel).count() || args.contains(&Argument::Open)
     }
 
-    /// The likeliest size, and then the smaller ones to try if it takes the kernel out of bounds.
+    /// The likeliest size, and then those to try if it does not suit the kernel's LDS.
     pub fn workgroup_sizes(&self) -> Vec<[u32; 3]> {
         let (kernel, metadata) = (self.kernel, &self.kernel.metadata);
         let triton = kernel
@@ -65,16 +99,24 @@ impl Guesser<'_> {
         }
         let bound = metadata
             .max_flat_workgroup_size
-            .filter(|bound| (1..UNBOUNDED).contains(bound));
-        let two_waves = 2 * kernel.descriptor.wave_size();
-        let halved = |items: &u32| (items / 2 >= two_waves).then_some(items / 2);
-        let items = std::iter::successors(Some(bound.unwrap_or(USUAL_WORKGROUP)), halved);
-        let shape = |items: u32| match kernel.descriptor.workitem_id {
-            // A kernel that makes calls asks for all three ids, whether it uses them or not.
-            1 if items.is_multiple_of(16) => [16, items / 16, 1],
-            _ => [items, 1, 1],
+            .unwrap_or(UNBOUNDED)
+            .clamp(1, UNBOUNDED);
+        let likeliest = if bound < UNBOUNDED {
+            bound
+        } else {
+            USUAL_WORKGROUP
         };
-        items.map(shape).collect()
+        let two_waves = 2 * kernel.descriptor.wave_size();
+        let others = [1024, 512, 256, 128, 64]
+            .into_iter()
+            .filter(|&items| items != likeliest && (two_waves..=bound).contains(&items));
+        // A kernel that makes calls asks for all three ids, whether it uses them or not.
+        let is_flat = kernel.descriptor.workitem_id != 1;
+        [likeliest]
+            .into_iter()
+            .chain(others)
+            .flat_map(|items| shapes(items, is_flat))
+            .collect()
     }
 
     pub fn launch(&self, workgroup_size: [u32; 3], recipe: &Recipe) -> Launch {
@@ -116,7 +158,7 @@ impl Guesser<'_> {
             .any(|declared| declared.value_kind == "hidden_dynamic_lds_size");
         match &self.kernel.triton {
             Some(json) => json.shared,
-            None if fixed == 0 || asks || self.lds_pointers() > 0 => {
+            None if (fixed == 0 && self.may_use_lds) || asks || self.lds_pointers() > 0 => {
                 lds_capacity(self.family).saturating_sub(fixed)
             }
             None => 0,
@@ -147,4 +189,15 @@ impl Guesser<'_> {
         }
         args
     }
+}
+
+/// The ways to arrange this many work-items, the squarest first.
+fn shapes(items: u32, is_flat: bool) -> Vec<[u32; 3]> {
+    if is_flat {
+        return vec![[items, 1, 1]];
+    }
+    let widths = (1..=items.min(64)).filter(|&width| items.is_multiple_of(width));
+    let mut shapes: Vec<_> = widths.map(|width| [width, items / width, 1]).collect();
+    shapes.sort_by_key(|&[width, height, _]| (width.max(height), height));
+    shapes
 }

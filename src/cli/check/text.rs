@@ -243,7 +243,7 @@ fn headline(report: &Report) -> String {
         .any(|name| matches!(*name, "args" | "workgroup_size"));
     let remark = match report.verdict {
         Verdict::Race if report.races.is_empty() => ", because --strict counts warnings",
-        Verdict::Clean if sites.present == 0 => ", it has no LDS accesses",
+        Verdict::Clean if report.coverage.steps == 0 => ", it has no LDS accesses",
         Verdict::Clean if sites.executed == 0 => ", but no LDS access ran",
         Verdict::Clean if report.launch.waves == 1 => ", but one wave has no other to race with",
         Verdict::Clean | Verdict::Race if guessed => " in a guessed launch",
