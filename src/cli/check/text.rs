@@ -289,7 +289,11 @@ fn accessor(accessor: &Accessor) -> String {
 }
 
 fn advice(race: &Race) -> &'static str {
+    let accesses = [race.first.access, race.second.access];
     match race.kind {
+        _ if accesses.contains(&AccessKind::Atomic) && accesses.contains(&AccessKind::Read) => {
+            "Put a barrier between them, unless the read is an atomic load: machine code does not show that."
+        }
         _ if race.same_value => {
             "They store equal values here, but not when the buffers hold more than zeros. Check their indexes."
         }

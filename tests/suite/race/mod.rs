@@ -4,6 +4,7 @@ mod corpus;
 mod reports;
 mod semantics;
 mod soundness;
+mod workload;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
