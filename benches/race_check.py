@@ -23,6 +23,7 @@ from typing import Any
 
 BENCH_ARCH = "gfx942"
 SURVEY_ARCH = "gfx90a:xnack-"
+SURVEY_STEPS = 30_000  # Keeps the survey short: some kernels spin until another workgroup is done.
 BUFFER_WORDS = 16384
 REPEATS = 3
 VERDICT_STATUSES = (0, 1, 3)
@@ -115,6 +116,7 @@ def run(rocpmc: Path, corpus: Path) -> list[dict[str, str]]:
 def survey(rocpmc: Path, library: Path) -> list[dict[str, str]]:
     """Counts the verdicts of the library's kernels that have LDS instructions."""
     command = [str(rocpmc), "check", str(library), "--arch", SURVEY_ARCH, "--format", "csv"]
+    command += ["--max-steps", str(SURVEY_STEPS)]
     start = time.perf_counter()
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     elapsed = time.perf_counter() - start
