@@ -54,10 +54,16 @@ fn trouble(process: &Process, status: Option<ExitStatus>) -> Option<String> {
     let kept = counted(process.rows, "dispatch");
     let fate = match process.state {
         State::Ended => return None,
-        State::CutShort => format!(
-            "{}, so its run was cut short; kept {kept}",
-            how_it_ended(status)
-        ),
+        State::CutShort => {
+            let has_code = status.is_some_and(|status| status.code().is_some());
+            let cause = if has_code {
+                " but ran no exit handlers"
+            } else {
+                ""
+            };
+            let end = how_it_ended(status);
+            format!("{end}{cause}, so its run was cut short; kept {kept}")
+        }
         State::Running => format!("is still running, and goes on adding to its {kept}"),
         State::Unknown => format!("has not closed its journal, which holds {kept}"),
     };

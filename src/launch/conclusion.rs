@@ -9,7 +9,7 @@ use super::append::expected_plan;
 use super::census::Census;
 use super::coverage::Coverage;
 use super::job::Job;
-use super::selector::Selector;
+use super::selector::{self, Selector};
 use super::signals::{self, Signals};
 use super::supervisor::{Ending, shell_status};
 use super::{Collection, Options, Outcome, summary};
@@ -124,6 +124,12 @@ impl Conclusion<'_> {
         };
         if !archs.is_empty() && archs.iter().all(needs_none) {
             log::info("the selection needs no counters, so all launches were only timed");
+            let flags = selector::describe(filters);
+            if !flags.is_empty() {
+                log::warn(format_args!(
+                    "{flags} has no effect, as filters only choose the launches that get counters"
+                ));
+            }
             return Outcome::Collected;
         }
         if !archs.is_empty() && self.options.top.is_some() && self.runs == 1 {

@@ -10,6 +10,9 @@ use super::selector::{Selector, picks_launches};
 use crate::store::Process;
 use crate::tool::Gap;
 
+/// A kernel with this many shapes that each came once is taken to follow its input.
+const ONE_OFF_SHAPES: usize = 5;
+
 #[derive(Clone, Debug, Default)]
 pub struct Progress {
     pub time_ns: f64,
@@ -20,6 +23,8 @@ pub struct Progress {
     pub missing: Vec<u32>,
     /// A kernel that is new under `--append` lacks the counters that the plan left out.
     pub lacks_unplanned: bool,
+    /// One of a kernel's many shapes that were launched once.
+    pub is_one_off: bool,
 }
 
 impl Progress {
@@ -82,8 +87,13 @@ impl Coverage {
                     .iter()
                     .flatten()
                     .any(|c| claim.collected.contains(*c)),
+                is_one_off: false,
             };
             groups.insert(key.clone(), progress);
+        }
+        // Whoever picks launches wants these very ones.
+        if !by_launch {
+            mark_one_offs(&mut groups);
         }
         let passes = planned.into_values().max().unwrap_or(0);
         Self { groups, passes }
@@ -125,5 +135,17 @@ impl Coverage {
             missing_passes: group.missing.clone(),
         };
         self.groups.iter().map(gap).collect()
+    }
+}
+
+fn mark_one_offs(groups: &mut BTreeMap<GroupKey, Progress>) {
+    let mut by_kernel = BTreeMap::<_, Vec<&mut Progress>>::new();
+    for (key, group) in groups.iter_mut().filter(|(_, group)| group.launches == 1) {
+        let kernel = (&key.kernel, &key.code_hash, key.gpu_id, key.rank);
+        by_kernel.entry(kernel).or_default().push(group);
+    }
+    let shapes = by_kernel.into_values();
+    for group in shapes.filter(|all| all.len() >= ONE_OFF_SHAPES).flatten() {
+        group.is_one_off = true;
     }
 }

@@ -11,34 +11,46 @@ pub enum Verdict {
     FilledNothing,
     /// Most of what is missing belongs to kernels or shapes that did not come again.
     ShapesDoNotRepeat,
+    /// After the first run, most of what is missing belongs to kernels with ever new shapes.
+    OneOffShapes,
 }
 
 /// Judges the run that led from `before` to `now`. `target` is a share of the selected time.
 pub fn judge(before: Option<&Coverage>, now: &Coverage, target: f64) -> Verdict {
-    let complete = now.complete_share();
-    if complete >= target || now.heaviest_gap(|_, _| true).is_none() {
+    if now.complete_share() >= target || now.heaviest_gap(|_, _| true).is_none() {
         return Verdict::Enough;
     }
-    let earlier = |key: &GroupKey| before?.groups.get(key);
+    let Some(before) = before else {
+        let returns = |_: &GroupKey, group: &Progress| !group.is_one_off;
+        return worth_filling(now, target, returns).unwrap_or(Verdict::OneOffShapes);
+    };
+    let earlier = |key: &GroupKey| before.groups.get(key);
     let gained =
         |key: &GroupKey, group: &Progress| earlier(key).is_some_and(|e| group.seen > e.seen);
     // A group with a gap gets a pass whenever it is launched.
     let vanished = |key: &GroupKey, group: &Progress| {
         !group.missing.is_empty() && earlier(key).is_some() && !gained(key, group)
     };
-    if before.is_some() && now.share(gained) == 0.0 {
+    if now.share(gained) == 0.0 {
         return Verdict::FilledNothing;
     }
     // Once some groups have vanished, the new ones are taken to be as fleeting.
     let some_vanished = now.share(vanished) > 0.0;
     let returns = |key: &GroupKey, group: &Progress| !some_vanished || gained(key, group);
+    worth_filling(now, target, returns).unwrap_or(Verdict::ShapesDoNotRepeat)
+}
+
+/// A further run, if the groups that it `returns` to reach the target or hold most of the gaps.
+fn worth_filling(
+    now: &Coverage,
+    target: f64,
+    returns: impl Fn(&GroupKey, &Progress) -> bool,
+) -> Option<Verdict> {
     let fillable = now.share(|key, group| !group.missing.is_empty() && returns(key, group));
-    let out_of_reach = 1.0 - complete - fillable;
-    let is_worth_it = !some_vanished || complete + fillable >= target || fillable > out_of_reach;
-    match now.heaviest_gap(returns).filter(|_| is_worth_it) {
-        Some((key, _)) => Verdict::RunAgain(key.clone()),
-        None => Verdict::ShapesDoNotRepeat,
-    }
+    let fleeting = now.share(|key, group| !group.missing.is_empty() && !returns(key, group));
+    let (heaviest, _) = now.heaviest_gap(returns)?;
+    let is_worth_it = now.complete_share() + fillable >= target || fillable > fleeting;
+    is_worth_it.then(|| Verdict::RunAgain(heaviest.clone()))
 }
 
 #[cfg(test)]

@@ -190,11 +190,18 @@ impl Session<'_> {
                 ));
             }
             Verdict::Enough => return None,
-            Verdict::FilledNothing => "the last one filled no gap",
-            Verdict::ShapesDoNotRepeat => "they would fill little",
+            Verdict::FilledNothing => {
+                "the last one filled no gap, as kernels or shapes do not repeat from run to run"
+            }
+            Verdict::ShapesDoNotRepeat => {
+                "they would fill little, as kernels or shapes do not repeat from run to run"
+            }
+            Verdict::OneOffShapes => {
+                "the shapes of the heaviest kernels do not repeat. If every run launches the same ones, --mode replay fills them"
+            }
         };
         log::warn(format_args!(
-            "no further runs: {stop}, as kernels or shapes do not repeat from run to run. Select fewer blocks with -b, so that they fit in fewer passes"
+            "no further runs: {stop}. Fewer blocks (-b) fit in fewer passes"
         ));
         None
     }
@@ -290,6 +297,8 @@ impl Session<'_> {
             .max()
             .unwrap_or(0);
         claim::record_progress(folder, &self.job, run, last_pass).unwrap_or_else(log::warn);
+        let notes = self.own_processes().flat_map(|process| &process.notes);
+        self.setup.told = notes.cloned().collect();
         self.told_of_shared_gpu = told;
     }
 

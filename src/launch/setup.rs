@@ -1,5 +1,6 @@
 //! All that is settled before an application starts, whether we start it or the user does.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{self, Path, PathBuf};
 
@@ -18,6 +19,8 @@ pub struct Setup {
     pub claim: Claim,
     /// Marks the journals of this launcher's descendants.
     pub launcher: String,
+    /// The problems that the tool library has told of in earlier runs.
+    pub told: BTreeSet<String>,
     job: String,
     library: PathBuf,
 }
@@ -50,6 +53,7 @@ impl Setup {
             collection,
             claim,
             launcher: random_id(),
+            told: BTreeSet::new(),
             job: claimant.job.id.clone(),
             library,
         };
@@ -108,6 +112,7 @@ impl Setup {
             collected_channels: channels.map(str::to_owned).collect(),
             schedule,
             filters: self.collection.filters.clone(),
+            told: self.told.clone(),
         }
     }
 }

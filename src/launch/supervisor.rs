@@ -65,7 +65,7 @@ struct Stop {
     since: Instant,
     /// The processes that have had the signal.
     told: BTreeSet<u32>,
-    killed: bool,
+    killed_at: Option<Instant>,
 }
 
 pub struct Application {
@@ -114,7 +114,8 @@ impl Application {
         }
         self.watch(&[]);
         let interrupted_by = self.stop.as_ref().map(|stop| stop.signal);
-        let killed_for = self.stop.filter(|stop| stop.killed).map(|stop| stop.signal);
+        let killed_for =
+            interrupted_by.filter(|_| self.stop.is_some_and(|stop| stop.killed_at.is_some()));
         let status = match self.ended {
             Some((status, _)) if killed_for.is_none() || status.signal() != Some(SIGKILL) => status,
             _ => ExitStatus::from_raw(killed_for.unwrap_or(SIGKILL)),
@@ -151,15 +152,17 @@ impl Application {
             }
         }
         self.watches.retain(|pid, watch| {
+            // The status comes only when the parent collects the process, which may be much later.
+            let exists = collecting.contains(pid) || ProcessStat::of(*pid).is_some();
             let status = watch.as_ref().and_then(ExitWatch::status);
             self.workers.extend(status.map(|status| (*pid, status)));
-            status.is_none() && collecting.contains(pid)
+            status.is_none() && exists
         });
     }
 
     fn has_waited_enough(&self, collecting: &[u32]) -> bool {
         match (&self.stop, self.ended) {
-            (Some(stop), _) => stop.since.elapsed() > self.grace.saturating_add(AFTER_KILL),
+            (Some(stop), _) => stop.killed_at.is_some_and(|at| at.elapsed() > AFTER_KILL),
             (None, Some((_, at))) => {
                 let still_collects = |process: &ProcessStat| collecting.contains(&process.pid);
                 at.elapsed() > LINGER
@@ -186,7 +189,7 @@ impl Application {
                 signal: signal.number,
                 since: Instant::now(),
                 told,
-                killed: false,
+                killed_at: None,
             });
         }
     }
@@ -205,14 +208,14 @@ impl Application {
         }
         let mut pids: BTreeSet<u32> = remaining.iter().map(|process| process.pid).collect();
         pids.extend(self.ended.is_none().then_some(self.pid));
-        if !stop.killed {
+        if stop.killed_at.is_none() {
             log::warn(format_args!(
                 "killing {} that did not end within {} s of {}; --grace allows more time",
                 counted(pids.len(), "process"),
                 self.grace.as_secs_f64(),
                 signals::name(stop.signal),
             ));
-            stop.killed = true;
+            stop.killed_at = Some(Instant::now());
         }
         pids.into_iter().for_each(|pid| send_signal(pid, SIGKILL));
     }

@@ -11,6 +11,10 @@ use crate::text::printable;
 static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 static UNRECORDED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
+pub fn take_as_said(messages: &BTreeSet<String>) {
+    SAID.lock().extend(messages.iter().cloned());
+}
+
 /// For stderr only.
 pub fn warn(message: impl Display) {
     let message = message.to_string();

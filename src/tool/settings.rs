@@ -47,6 +47,8 @@ pub struct Settings {
     pub collected_channels: BTreeSet<String>,
     pub schedule: Schedule,
     pub filters: Filters,
+    /// Problems that the user has heard of in an earlier run. They are recorded but not printed.
+    pub told: BTreeSet<String>,
 }
 
 /// Which pass a selected launch gets. Passes are counted within the plan, from 0.

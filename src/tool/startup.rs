@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::collector::Collector;
 use super::filter::Filter;
-use super::problems::report;
+use super::problems::{report, take_as_said};
 use super::sdk::{Sdk, SdkError, note_runtime_started};
 use super::{Settings, SettingsError, gpus, rank};
 use crate::dispatch::{PatternError, in_ranges};
@@ -43,6 +43,7 @@ impl Orders {
         if !in_ranges(&settings.filters.ranks, rank) {
             return Ok(None);
         }
+        take_as_said(&settings.told);
         // The application may change its folder before its first kernel.
         settings.output = std::path::absolute(&settings.output).unwrap_or(settings.output);
         Ok(Some(Self {

@@ -44,7 +44,7 @@ fn all_dispatches_survive_return() {
 
 #[test]
 fn all_dispatches_survive_underscore_exit() {
-    survives("_exit", 0, true).says("cut short");
+    survives("_exit", 0, true).says("status 0 but ran no exit handlers, so its run was cut short");
 }
 
 #[test]
@@ -152,6 +152,8 @@ fn wait_for_seal(rig: &Rig) {
 #[test]
 fn a_full_disk_costs_records_but_not_the_application() {
     let rig = Rig::new();
+    // The first run unpacks the simulated SDK, which is larger than the limit.
+    rig.rocpmc("sim --dispatches 0").run().succeeds();
     let script = "ulimit -f 16; $ROCPMC sim --dispatches 3000; echo status $?";
     let run = rig
         .profile_script(THREE_PASSES, script)

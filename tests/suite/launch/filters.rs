@@ -85,6 +85,14 @@ fn a_filter_that_matches_nothing_lists_what_ran() {
 }
 
 #[test]
+fn a_filter_beside_timing_alone_is_said_to_do_nothing() {
+    let rig = Rig::new();
+    let run = rig.profile_sim("-b 0 -d 99", SIM).run().succeeds();
+    run.says("-d 99 has no effect");
+    assert_eq!(rig.launches().len(), 12);
+}
+
+#[test]
 fn a_kernel_that_is_filtered_out_is_no_reason_to_run_again() {
     let flags = format!("{THREE_PASSES} --exclude-kernel heavy");
     let run = Rig::new()

@@ -99,7 +99,8 @@ fn ranks_chooses_who_collects_in_both_nestings() {
             (runs(&run), run.stderr.matches("rocpmc analyze").count()),
             (4, 1)
         );
-        assert_silent_on(&run, "warning");
+        // Open MPI may have warnings of its own about the machine.
+        assert_silent_on(&run, "rocpmc: warning");
     }
     assert_eq!(
         [rows_by_rank(&inside), rows_by_rank(&outside)],

@@ -204,9 +204,28 @@ fn a_failing_application_is_not_run_again() {
 }
 
 #[test]
-fn launches_that_never_repeat_end_the_reruns_at_once() {
+fn shapes_that_never_repeat_get_no_rerun_unless_it_is_asked_for() {
+    let sim = "--kernels fma_chain --dispatches 6 --unique-shapes";
+    let run = Rig::new().profile_sim(THREE_PASSES, sim).run().succeeds();
+    assert_eq!(runs(&run.says("do not repeat").says("--mode replay")), 1);
+    for flags in ["--mode replay", "--launch 1:6"] {
+        let flags = format!("{THREE_PASSES} {flags}");
+        let run = Rig::new().profile_sim(&flags, sim).run().succeeds();
+        assert_eq!(runs(&run.says("100% of GPU time")), 3, "{flags}");
+    }
+}
+
+#[test]
+fn a_heavy_kernel_is_filled_beside_light_shapes_that_never_repeat() {
+    let sim = "--kernels advance_step --dispatches 6 --unique-shapes --extra heavy";
+    let run = Rig::new().profile_sim(THREE_PASSES, sim).run().succeeds();
+    assert_eq!(runs(&run.says("heavy_setup")), 3);
+}
+
+#[test]
+fn shapes_that_change_from_run_to_run_end_the_reruns_after_the_first() {
     let script = format!(
-        "{COUNT_RUN} $ROCPMC sim --kernels fma_chain --dispatches 5 --unique-shapes --seed $n"
+        "{COUNT_RUN} $ROCPMC sim --kernels fma_chain --dispatches 2 --unique-shapes --seed $n"
     );
     let run = Rig::new().profile_script("", &script).run().succeeds();
     assert_eq!(runs(&run.says("do not repeat")), 2);
@@ -280,7 +299,7 @@ fn timing_alone_takes_one_run() {
 #[test]
 fn gaps_too_long_for_a_variable_still_reach_the_application() {
     let rig = Rig::new();
-    let sim = "--kernels advance_step --dispatches 300 --unique-shapes";
+    let sim = "--kernels advance_step --dispatches 300 --copies 300";
     let run = rig
         .profile_sim(THREE_PASSES, sim)
         .run()
@@ -298,6 +317,18 @@ fn counters_that_the_sdk_lacks_are_no_reason_to_run_again_and_are_not_claimed() 
         runs(&run.says("every selected metric whose counters this SDK offers")),
         1
     );
+}
+
+#[test]
+fn a_problem_that_every_run_meets_is_told_once() {
+    let rig = Rig::new();
+    let flags = format!("--mode replay {THREE_PASSES} TCC_BUBBLE");
+    let sim = "--arch gfx90a --sdk 0.6 --dispatches 1";
+    let run = rig.profile_sim(&flags, sim).run().succeeds();
+    let told = run.stderr.matches("does not offer TCC_BUBBLE").count();
+    assert_eq!((runs(&run), told), (3, 1), "{}", run.stderr);
+    let processes = rocpmc::store::processes(&rig.path("w"));
+    assert!(processes.iter().map(|p| p.notes.len()).eq([1; 3]));
 }
 
 #[test]

@@ -147,16 +147,22 @@ fn kernel_tells_exit_status() -> bool {
     version >= vec![6, 15]
 }
 
+/// Sends SIGTERM to the one process that collects, and returns its id.
+fn terminate_worker(rig: &Rig, launcher: &Background) -> u32 {
+    wait_for_stuck_kernel(rig, 1);
+    let worker = rocpmc::store::processes(&rig.path("w"))[0].pid;
+    // The launcher looks for new workers ten times a second.
+    wait_until(|| !kernel_tells_exit_status() || launcher.watches_a_process());
+    rocpmc::os::supervise::send_signal(worker, libc::SIGTERM);
+    worker
+}
+
 #[test]
 fn a_worker_that_its_application_kills_keeps_its_records_and_is_named_once() {
     let rig = Rig::new();
     let script = format!("$ROCPMC sim {STUCK} & wait $! 2> /dev/null; true");
     let launcher = rig.start(&mut rig.profile_script(ONE_PASS, &script));
-    wait_for_stuck_kernel(&rig, 1);
-    let worker = rocpmc::store::processes(&rig.path("w"))[0].pid;
-    // The launcher looks for new workers ten times a second.
-    wait_until(|| !kernel_tells_exit_status() || launcher.watches_a_process());
-    rocpmc::os::supervise::send_signal(worker, libc::SIGTERM);
+    let worker = terminate_worker(&rig, &launcher);
     let run = launcher.finish().succeeds();
     assert_eq!(
         run.stderr.matches(&format!("process {worker} ")).count(),
@@ -169,6 +175,30 @@ fn a_worker_that_its_application_kills_keeps_its_records_and_is_named_once() {
         usize::from(kernel_tells_exit_status())
     );
     assert_eq!(rig.rows().len(), 9);
+}
+
+#[test]
+fn the_signal_is_named_although_the_parent_collects_its_worker_late() {
+    let Some(python) = installed(&["python3"]) else {
+        return;
+    };
+    let parent = r#"
+import os, subprocess, sys, time
+worker = subprocess.Popen([os.environ["ROCPMC"], "sim", *sys.argv[1:]])
+os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
+time.sleep(0.5)
+worker.wait()
+"#;
+    let rig = Rig::new();
+    let mut command = rig.profile(ONE_PASS);
+    command
+        .arg(python)
+        .args(["-c", parent])
+        .args(STUCK.split(' '));
+    let launcher = rig.start(&mut command);
+    terminate_worker(&rig, &launcher);
+    let run = launcher.finish().succeeds().says("cut short");
+    assert_eq!(run.stderr.contains("SIGTERM"), kernel_tells_exit_status());
 }
 
 #[test]
