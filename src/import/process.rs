@@ -157,7 +157,9 @@ impl Process {
                 counted(matches.len(), "dispatch"),
             ));
         }
-        if !unmatched.is_empty() {
+        let is_sound = |track: &Track| track.part.run.index.flaws.warnings.is_empty();
+        // A joined file that is cut off has its own warning, with the true cause.
+        if !unmatched.is_empty() && self.tracks.iter().all(is_sound) {
             warnings.add(format!(
                 "{name} has {} that the joined file lacks. rocprof-compute drops those that are \
                  missing from one pass; profile again to get them",

@@ -62,6 +62,7 @@ pub fn read(path: &Path) -> Result<CsvFile, ReadError> {
     Ok(CsvFile {
         path: path.to_owned(),
         headers,
+        is_cut_in_header: !start[..header.end].ends_with(b"\n"),
         delimiter: header.delimiter,
         is_plain: input.is_plain,
         data_offset: header.end as u64,

@@ -23,7 +23,7 @@ pub use input::{decode, read_text, unreadable};
 pub use number::Timestamp;
 pub use table::{Table, read_table};
 
-use crate::dispatch::ReadError;
+use crate::dispatch::{ReadError, Warnings};
 use crate::text::printable;
 use number::{DecimalMark, NumberError};
 
@@ -36,6 +36,8 @@ pub const MAX_COLUMNS: usize = 100_000;
 pub struct CsvFile {
     pub path: PathBuf,
     pub headers: Vec<String>,
+    /// The file ends before its header line does.
+    pub is_cut_in_header: bool,
     delimiter: u8,
     /// Whether offsets in the text are offsets in the file.
     is_plain: bool,
@@ -176,6 +178,27 @@ impl CsvFile {
     pub fn name(&self) -> String {
         super::file_name(&self.path)
     }
+}
+
+/// Turns the failure to read a file that ends before its first row into a warning. A run that was
+/// killed leaves such files beside whole ones.
+pub fn unless_stub<T>(
+    path: &Path,
+    read: Result<T, ReadError>,
+    warnings: &Warnings,
+) -> Result<Option<T>, ReadError> {
+    let is_stub = || {
+        path.metadata().is_ok_and(|file| file.len() == 0)
+            || CsvFile::open(path).is_ok_and(|csv| csv.is_cut_in_header)
+    };
+    if read.is_err() && is_stub() {
+        warnings.add(format!(
+            "{} is empty or cut off in its header, so it is left out. Copy it again to get the rest",
+            super::file_name(path)
+        ));
+        return Ok(None);
+    }
+    read.map(Some)
 }
 
 /// The start of a user's text, safe for a message.

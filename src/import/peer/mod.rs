@@ -14,6 +14,7 @@ use foldhash::HashSet;
 pub use files::Files;
 
 use super::counter::{ACCUMULATOR, Counter};
+use super::csv::unless_stub;
 use super::join::Join;
 use super::process::{Averaging, Conventions, Numbering, Part, Process, SideFile};
 use super::rows::DispatchFile;
@@ -103,7 +104,13 @@ impl Reader<'_> {
         if self.files.passes.is_empty() {
             return None;
         }
-        let (process, format) = self.read_passes().ok()?;
+        // The joined file makes up for a damaged pass, so that is not worth a warning.
+        let quiet = Reader {
+            files: self.files,
+            join: self.join,
+            warnings: &Warnings::default(),
+        };
+        let (process, format) = quiet.read_passes().ok()?;
         let dropped = process.launches.len().saturating_sub(joined.launches.len());
         if dropped == 0 || process.count_incomplete() == 0 {
             return None;
@@ -124,7 +131,15 @@ impl Reader<'_> {
         let mut levels = Vec::new();
         let mut is_long = false;
         for path in self.files.passes.iter().chain(&self.files.levels) {
-            let file = DispatchFile::open(path)?;
+            let Some(file) = unless_stub(path, DispatchFile::open(path), self.warnings)? else {
+                continue;
+            };
+            if !file.csv.has_rows() {
+                self.warnings.add(format!(
+                    "{} has no rows, so the counters of that pass are missing",
+                    file.csv.name()
+                ));
+            }
             if file.is_long() {
                 is_long = true;
                 parts.extend(self.long_parts(file)?);

@@ -38,6 +38,13 @@ const SUFFIXES: [(&str, Kind); 4] = [
     ("results", Kind::Database),
 ];
 
+/// A number after one of these tells separate runs apart.
+const RUN_WORDS: [&str; 11] = [
+    "run", "try", "trial", "attempt", "iter", "rep", "exp", "test", "job", "v", "version",
+];
+/// A number after one of these tells the processes of one run apart.
+const PROCESS_WORDS: [&str; 7] = ["rank", "task", "proc", "pid", "node", "host", "gpu"];
+
 impl Output {
     /// The file that stands for it in messages.
     pub fn main_file(&self) -> Option<&PathBuf> {
@@ -112,23 +119,49 @@ fn group<'a>(
         .collect()
 }
 
-/// Sorts outputs into recordings. Those of one recording have paths that differ only in numbers,
-/// such as of the host, the process and the pass.
+/// Sorts outputs into recordings. Those of one recording have paths that differ only in the
+/// numbers of the host, the process and the pass.
 pub fn recordings(mut outputs: Vec<Output>) -> Vec<Vec<Output>> {
     outputs.sort_by_key(|output| (output.pass, output.prefix.len()));
     let mut recordings = BTreeMap::<_, Vec<Output>>::new();
     for output in outputs {
-        let pattern = |text: &str| text.replace(|letter: char| letter.is_ascii_digit(), "");
-        let key = (
-            output.place.parent().map(Path::to_owned),
-            pattern(&file_name(&output.place)),
-        );
-        recordings
-            .entry((key, pattern(&output.prefix)))
-            .or_default()
-            .push(output);
+        // Files that name a process lie in a host's folder, whatever that is called.
+        let names_process = output.prefix.contains(|c: char| c.is_ascii_digit());
+        let folder = without_numbers(&file_name(&output.place), |word| {
+            PROCESS_WORDS.contains(&word) || names_process && !RUN_WORDS.contains(&word)
+        });
+        let prefix = without_numbers(&output.prefix, |word| !RUN_WORDS.contains(&word));
+        let parent = output.place.parent().map(Path::to_owned);
+        let key = (parent, folder, prefix);
+        recordings.entry(key).or_default().push(output);
     }
     recordings.into_values().collect()
+}
+
+/// `name` without each number for whose preceding word, in lower case, `is_ignored` holds.
+fn without_numbers(name: &str, is_ignored: impl Fn(&str) -> bool) -> String {
+    let mut kept = String::new();
+    let mut word = String::new();
+    let mut is_in_word = false;
+    for letter in name.chars() {
+        if letter.is_alphabetic() {
+            if !is_in_word {
+                word.clear();
+            }
+            word.push(letter.to_ascii_lowercase());
+        }
+        is_in_word = letter.is_alphabetic();
+        if !letter.is_ascii_digit() || !is_ignored(&word) {
+            kept.push(letter);
+        }
+        // A further number, as in `run2_4711`, is a process id.
+        if matches!(letter, '_' | '-')
+            && kept[..kept.len() - 1].ends_with(|c: char| c.is_ascii_digit())
+        {
+            word.clear();
+        }
+    }
+    kept
 }
 
 fn without_pass(root: &Path, folder: &Path) -> (PathBuf, Option<u32>) {
@@ -176,7 +209,7 @@ fn kind_of(path: &Path) -> Option<Kind> {
             .map(|(_, kind)| *kind)
             .filter(|&kind| kind != Kind::Database)
     };
-    let table = CsvFile::open(path).ok();
+    let table = CsvFile::open(path).ok().filter(|csv| !csv.is_cut_in_header);
     table.as_ref().and_then(kind_of_table).or_else(named)
 }
 

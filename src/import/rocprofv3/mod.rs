@@ -5,13 +5,14 @@ mod database;
 mod files;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
 pub use database::{EventTable, is_database};
 pub use files::{Output, outputs_among, outputs_of_file, recordings};
 
 use super::Options;
-use super::index::{GpuLabel, Index, Interner};
+use super::csv::unless_stub;
+use super::index::{GpuLabel, Interner};
 use super::process::{Averaging, Conventions, Numbering, Part, Process};
 use super::rows::DispatchFile;
 use super::run::Run;
@@ -29,11 +30,7 @@ struct Execution {
 }
 
 /// `outputs` are those of one recording.
-pub fn open(
-    path: &std::path::Path,
-    outputs: &[Output],
-    options: &Options,
-) -> Result<Imported, ReadError> {
+pub fn open(path: &Path, outputs: &[Output], options: &Options) -> Result<Imported, ReadError> {
     let is_rocpd = outputs.iter().all(|output| output.database.is_some());
     let mut recording = Recording {
         path: path.to_owned(),
@@ -90,8 +87,11 @@ fn by_process(outputs: &[Output], warnings: &Warnings) -> Result<Vec<Vec<Executi
     let mut processes = BTreeMap::<_, Vec<Execution>>::new();
     let mut counts = BTreeMap::<_, usize>::new();
     for output in outputs {
-        for execution in read(output, warnings)? {
-            let count = counts.entry((&output.place, output.pass)).or_default();
+        let executions = read(output, warnings)?;
+        let count = counts.entry((&output.place, output.pass)).or_default();
+        // A process that left no launch in this pass keeps its place in the order.
+        *count += usize::from(executions.is_empty());
+        for execution in executions {
             processes
                 .entry((&output.place, *count))
                 .or_default()
@@ -107,14 +107,17 @@ fn read(output: &Output, warnings: &Warnings) -> Result<Vec<Execution>, ReadErro
         return database::read(path);
     }
     let nodes = match &output.agent_info {
-        Some(path) => agents::read(path, warnings)?,
+        Some(path) => {
+            unless_stub(path, agents::read(path, warnings), warnings)?.unwrap_or_default()
+        }
         None => Vec::new(),
     };
-    let by_process = |path: &Option<_>| -> Result<Vec<Run>, ReadError> {
-        let index = path
-            .as_deref()
-            .map(|path| DispatchFile::open(path)?.index());
-        let index: Option<Arc<Index>> = index.transpose()?;
+    let by_process = |path: &Option<PathBuf>| -> Result<Vec<Run>, ReadError> {
+        let file = match path {
+            Some(path) => unless_stub(path, DispatchFile::open(path), warnings)?,
+            None => None,
+        };
+        let index = file.map(DispatchFile::index).transpose()?;
         let flaws = index.iter().flat_map(|index| &index.flaws.warnings);
         flaws.for_each(|text| warnings.add(text));
         Ok(index.as_ref().map(Run::by_process).unwrap_or_default())

@@ -26,6 +26,12 @@ impl DispatchFile {
     }
 
     pub fn new(csv: CsvFile) -> Result<Self, ReadError> {
+        if csv.is_cut_in_header {
+            return Err(csv.error(
+                "ends within its header line, so it is cut off or holds no dispatches. Copy it \
+                 again, or profile again",
+            ));
+        }
         let columns = Columns::find(&csv)?;
         Ok(Self { csv, columns })
     }

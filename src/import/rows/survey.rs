@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::dispatch::{ClockEvidence, DispatchReader};
 use super::long::LongRows;
@@ -12,6 +12,9 @@ use crate::import::counter::Counter;
 use crate::import::csv::{Block, MAX_COLUMNS, Record, text};
 use crate::import::index::{Dispatch, Flaws, Index, IndexBuilder, Interner, Origin, Place};
 use crate::import::values::{Labels, Values};
+
+/// What shows where a number's digits end.
+const MARKS: &[u8] = b".,\"";
 
 /// Rows of one launch that follow each other.
 struct Group {
@@ -102,17 +105,18 @@ impl DispatchFile {
             return Ending::Cut;
         };
         let usual = self.csv.first_row_ending().unwrap_or(last);
-        let has_mark = |field: &[u8]| field.iter().any(|byte| b".,\"".contains(byte));
+        let has_mark = |field: &[u8]| field.iter().any(|byte| MARKS.contains(byte));
         let is = |role| self.columns.of(role) == Some(column);
         let is_value =
             is(Role::CounterValue) || self.columns.counters.last().is_some_and(|c| c.0 == column);
         let digits = |field: &[u8]| field.iter().take_while(|b| b.is_ascii_digit()).count();
+        let after_mark = |field: &[u8]| field.iter().rev().position(|byte| MARKS.contains(byte));
         if (last.is_empty() && !usual.is_empty())
             || (is_value && has_mark(usual) && !has_mark(last))
             || (is(Role::End) && digits(last) < digits(usual))
         {
             Ending::Cut
-        } else if is_value && !has_mark(last) {
+        } else if is_value && (!has_mark(last) || after_mark(last) != after_mark(usual)) {
             Ending::Doubtful
         } else {
             Ending::Whole
@@ -219,7 +223,21 @@ impl<'a> Survey<'a> {
             .push(group.dispatch, set, rows, Some(group.place));
     }
 
+    /// Whether the last launch stops amid the instances of a counter, judged by an earlier launch.
+    fn ends_in_partial_sum(&self) -> bool {
+        let Some(Group { counters, .. }) = &self.open else {
+            return false;
+        };
+        let seen: HashSet<_> = counters.iter().collect();
+        let earlier = self.sets.keys();
+        let mut rests = earlier.filter_map(|whole| whole.strip_prefix(counters.as_slice()));
+        rests.any(|rest| rest.iter().any(|counter| seen.contains(counter)))
+    }
+
     fn finish(mut self) -> (IndexBuilder, Labels, Flaws) {
+        if self.ending == Ending::Cut && self.ends_in_partial_sum() {
+            self.open = None;
+        }
         self.close_group();
         if self.wide_set.is_none() {
             self.builder.gather_scattered_rows();

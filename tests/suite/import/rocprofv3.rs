@@ -108,3 +108,60 @@ fn a_trace_adds_times_shapes_and_the_launches_that_were_not_counted() {
     );
     assert_eq!(read.warnings, [""; 0]);
 }
+
+#[test]
+fn numbered_runs_are_not_taken_for_ranks() {
+    let rows = counters(1, &[(1, "1", 5, "SQ_WAVES,1")]);
+    let folder = |prefixes: [&str; 2]| {
+        prefixes.iter().fold(Folder::empty(), |folder, prefix| {
+            folder.with(&format!("{prefix}_counter_collection.csv"), &rows)
+        })
+    };
+    for runs in [
+        ["run1/311", "run2/947"],
+        ["n256/out", "n512/out"],
+        ["gemm_v1", "gemm_v2"],
+        ["Run_1_311", "Run_2_311"],
+    ] {
+        assert_holds(&folder(runs).refusal(), "holds 2 recordings");
+    }
+    for ranks in [
+        ["x1000c1/311", "x1000c2/947"],
+        ["rank_0/out", "rank_1/out"],
+        ["out_311", "out_947"],
+        ["run1_311", "run1_947"],
+    ] {
+        folder(ranks).read().warns("2 processes are combined");
+    }
+}
+
+#[test]
+fn a_process_that_was_killed_in_one_pass_keeps_its_place() {
+    for stub in ["", "Dispatch_Id,Agent_Id,Kernel_Name,Gri"] {
+        let mut folder = Folder::empty().with("pmc_2/n/20_counter_collection.csv", stub);
+        for (place, pid, counter) in [
+            ("pmc_1/n", 10, "SQ_WAVES,1"),
+            ("pmc_1/n", 11, "SQ_WAVES,2"),
+            ("pmc_2/n", 21, "TCC_HIT,4"),
+        ] {
+            folder = add_process(folder, place, pid, 5, counter);
+        }
+        let read = folder.read();
+        assert_eq!(read.values("SQ_WAVES"), [Some(1.0), Some(2.0)]);
+        assert_eq!(read.values("TCC_HIT"), [None, Some(4.0)]);
+        read.warns("20_counter_collection.csv is empty or cut off");
+    }
+}
+
+#[test]
+fn a_cut_amid_instances_gives_no_partial_sum() {
+    let rows = [1, 1, 2, 2].map(|id| (id, "1", 5, "SQ_WAVES,3"));
+    let text = counters(1, &rows);
+    let read = Folder::empty()
+        .with("1_agent_info.csv", "")
+        .with("1_counter_collection.csv", &text[..text.len() - 15])
+        .read();
+    assert_eq!(read.values("SQ_WAVES"), [Some(6.0)]);
+    read.warns("1_counter_collection.csv is cut off");
+    read.warns("1_agent_info.csv is empty");
+}

@@ -165,6 +165,46 @@ fn a_file_cut_anywhere_gives_its_whole_rows() {
 }
 
 #[test]
+fn a_cut_after_a_decimal_point_is_not_taken_for_a_whole_value() {
+    let text = format!("{WIDE_COLUMNS},SQ_WAVES\n0,k,2,64,64,0,1,1.5e+03\n1,k,2,64,64,2,3,2.5");
+    saved(text).read().warns("that value lacks digits");
+}
+
+#[test]
+fn a_cut_in_the_header_is_named_as_the_cause() {
+    assert_holds(&saved(&WIDE_COLUMNS[..30]).refusal(), "within its header");
+}
+
+#[test]
+fn a_pass_without_rows_costs_only_its_own_counters() {
+    let header = format!("{WIDE_COLUMNS},TCC_HIT_sum\n");
+    for (stub, warning) in [
+        ("", "pmc_perf_1.csv is empty"),
+        (&header[..15], "pmc_perf_1.csv is empty or cut off"),
+        (&header[..], "pmc_perf_1.csv has no rows"),
+    ] {
+        let whole = format!("{WIDE_COLUMNS},SQ_WAVES\n0,k,2,64,64,0,1,7\n");
+        let folder = Folder::workload()
+            .with("pmc_perf_0.csv", &whole)
+            .with("pmc_perf_1.csv", stub);
+        assert_eq!(folder.read().values("SQ_WAVES"), [Some(7.0)]);
+        folder.read().warns(warning);
+        assert_eq!(folder.with("pmc_perf.csv", whole).read().warnings, [""; 0]);
+    }
+}
+
+#[test]
+fn a_cut_joined_file_is_not_blamed_on_the_join() {
+    let rows = "0,k,2,64,64,0,1,7\n1,k,2,64,64,2,3,7\n";
+    let side = format!("{WIDE_COLUMNS},SQ_ACCUM_PREV_HIRES\n{rows}");
+    let read = saved(format!("{WIDE_COLUMNS},SQ_WAVES\n{}", &rows[..25]))
+        .with("SQ_LEVEL_WAVES.csv", side)
+        .read();
+    read.warns("pmc_perf.csv is cut off");
+    assert_eq!(read.warnings.len(), 1);
+}
+
+#[test]
 fn cut_gzip_gives_its_whole_rows() {
     let rows = (0..3000u64).map(|n| format!("{n},k,2,64,64,0,{},{}\n", n + 1, n * n));
     let packed = gzip(format!(
