@@ -51,7 +51,7 @@ pub(super) static FIELDS: &[Field] = &[
     fact("sqc_per_gpu", "Scalar and instruction caches"),
     fact("pipes_per_gpu", "Scheduler pipes"),
     fact("memory_bus_width", "Memory bus, bits"),
-    fact("num_hbm_channels", "HBM channels"),
+    fact("num_hbm_channels", "Memory channels"),
     fact("hbm_bw", "Peak memory bandwidth, GB/s"),
     text("gpu_memory", "GPU memory"),
     text("vbios", "VBIOS"),

@@ -14,7 +14,6 @@ use crate::dispatch::Agent;
 pub use corrections::{CorrectionError, Corrections};
 pub use detect::{detect, sysroot};
 pub use fields::fact_names;
-pub use models::{Model, models};
 pub use resolve::resolve;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -96,7 +95,7 @@ pub fn zero_counter_advice(agent: &Agent) -> Option<String> {
     let level =
         field("performance_level").map_or(String::new(), |level| format!(" (it was `{level}`)"));
     Some(format!(
-        "the likely cause is the GPU's performance level{level}: Radeon counters need a fixed one. Set it with \
+        "The likely cause is the GPU's performance level{level}: Radeon counters need a fixed one. Set it with \
          `echo profile_standard | sudo tee /sys/class/drm/renderD{node}/device/power_dpm_force_performance_level`, \
          and profile again"
     ))

@@ -29,7 +29,7 @@ pub(super) struct Family {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Model {
+pub(super) struct Model {
     pub name: String,
     pub arch: String,
     /// The architecture of its first revision.
@@ -46,10 +46,6 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
     toml::from_str(include_str!("../../configs/gpus.toml"))
         .expect("the built-in GPU table is valid")
 });
-
-pub fn models() -> &'static [Model] {
-    &TABLE.model
-}
 
 pub(super) fn family(arch: &str) -> Option<&'static Family> {
     TABLE
@@ -68,13 +64,13 @@ impl Model {
     }
 
     fn is_called(&self, product: &str) -> bool {
-        let mut words = product.split(|c: char| !c.is_ascii_alphanumeric());
-        words.any(|word| {
-            [&self.name]
-                .into_iter()
-                .chain(&self.aliases)
-                .any(|name| name.eq_ignore_ascii_case(word))
-        })
+        let words = |text: &str| {
+            let spaced = text.replace(|c: char| !c.is_ascii_alphanumeric(), " ");
+            format!(" {} ", spaced.to_ascii_uppercase())
+        };
+        let product = words(product);
+        let mut names = [&self.name].into_iter().chain(&self.aliases);
+        names.any(|name| product.contains(&words(name)))
     }
 
     /// Whether the whole GPU, or one of its equal parts, has this many CUs.
@@ -103,7 +99,7 @@ impl Candidates {
         ];
         let of_arch =
             |model: &&Model| model.arch == arch || model.early_arch.as_deref() == Some(arch);
-        let mut candidates: Vec<&Model> = models().iter().filter(of_arch).collect();
+        let mut candidates: Vec<&Model> = TABLE.model.iter().filter(of_arch).collect();
         let mut has_evidence = false;
         for clue in clues {
             if candidates.iter().any(|model| clue(model)) {

@@ -14,6 +14,13 @@ use crate::dispatch::Agent;
 const BYTES_PER_HBM_CHANNEL_AND_CYCLE: f64 = 32.0;
 /// Boards of one model differ a little in their peak clocks.
 const CLOCK_TOLERANCE: f64 = 0.1;
+const PARTITION_SIZES: [&str; 5] = [
+    "num_xcd",
+    "cu_per_gpu",
+    "se_per_gpu",
+    "sqc_per_gpu",
+    "total_l2_chan",
+];
 
 pub fn resolve(agent: &Agent, corrections: &Corrections) -> Gpu {
     let fields = corrected_fields(agent, corrections);
@@ -33,7 +40,9 @@ pub fn resolve(agent: &Agent, corrections: &Corrections) -> Gpu {
         },
         candidates,
     };
+    resolver.follow_corrected_partition();
     resolver.settle_xcds();
+    resolver.check_partition();
     resolver.add_constants();
     resolver.settle_units();
     resolver.settle_clocks();
@@ -169,6 +178,37 @@ impl Resolver<'_> {
             Some(all / compute_partitions(self.gpu.fields.get("compute_partition")?, all)?)
         });
         [by_cus.filter(whole), by_mode.filter(whole)]
+    }
+
+    /// The XCDs of the partition mode, if the GPU has another number and the user gave no size.
+    fn contradicting_mode(&self) -> Option<f64> {
+        let [_, by_mode] = self.xcds_expected();
+        let is_sized = self.is_corrected("num_xcd") || self.is_corrected("cu_per_gpu");
+        by_mode.filter(|&xcds| !is_sized && self.value("num_xcd") != Some(xcds))
+    }
+
+    /// A mode that the user names overrules the sizes that were recorded for another one.
+    fn follow_corrected_partition(&mut self) {
+        let [by_cus, _] = self.xcds_expected();
+        let differs = self
+            .contradicting_mode()
+            .is_some_and(|xcds| by_cus != Some(xcds));
+        if !differs || !self.is_corrected("compute_partition") {
+            return;
+        }
+        for name in PARTITION_SIZES {
+            if !self.is_corrected(name) {
+                self.gpu.facts.remove(name);
+                self.gpu.fields.remove(name);
+            }
+        }
+    }
+
+    fn check_partition(&mut self) {
+        if let (Some(by_mode), Some(xcds)) = (self.contradicting_mode(), self.value("num_xcd")) {
+            let model = self.model_name();
+            self.warn("compute_partition", format!("the recorded partition mode has {by_mode} of the XCDs of {model}, but the recorded CUs make {xcds}; peaks use {xcds}"));
+        }
     }
 
     fn settle_xcds(&mut self) {

@@ -154,6 +154,42 @@ fn a_partition_has_its_own_peaks() {
 }
 
 #[test]
+fn a_partition_mode_against_the_recorded_sizes_is_followed_or_doubted() {
+    let whole = "chip_id:29857,cu_per_gpu:304,se_per_gpu:32,num_xcd:8,total_l2_chan:128";
+    let corrected = resolve(
+        &agent("gfx942", whole),
+        &"compute_partition:CPX,memory_partition:NPS1"
+            .parse()
+            .unwrap(),
+    );
+    assert_eq!(
+        ["num_xcd", "cu_per_gpu", "total_l2_chan"].map(|name| corrected.fact(name)),
+        [1.0, 38.0, 16.0].map(assumed)
+    );
+    assert_eq!(corrected.warnings, [""; 0]);
+
+    let recorded = gpu("gfx942", &format!("{whole},compute_partition:CPX"));
+    assert_eq!(recorded.fact("cu_per_gpu"), known(304.0));
+    assert!(recorded.warnings[0].contains("partition mode has 1 of the XCDs"));
+}
+
+#[test]
+fn radeon_cards_have_their_published_memory_peaks() {
+    for (arch, fields, gb_per_s) in [
+        ("gfx1030", "gpu_model:AMD Radeon RX 6800 XT", 512.0),
+        ("gfx1030", "gpu_model:AMD Radeon RX 6950 XT", 576.0),
+        ("gfx1100", "gpu_model:Radeon RX 7900 XT", 800.0),
+        ("gfx1100", "gpu_model:Radeon RX 7900 XTX", 960.0),
+        ("gfx1100", "gpu_model:AMD Radeon PRO W7900 Dual Slot", 864.0),
+        ("gfx1100", "memory_bus_width:256,max_mclk:1125", 576.0),
+        ("gfx1201", "cu_per_gpu:64", 640.0),
+    ] {
+        let peak = value(&gpu(arch, fields), "peak(fabric.read_bandwidth)");
+        assert_close(peak, gb_per_s, 1e-9);
+    }
+}
+
+#[test]
 fn there_is_no_peak_when_an_input_is_unknown() {
     let partition = gpu("gfx942", "gpu_model:MI300X,cu_per_gpu:38,max_mclk:1300");
     assert_eq!(partition.fact("hbm_bw"), None);
@@ -274,6 +310,7 @@ fn only_radeon_gets_advice_on_zero_counters() {
             && advice.contains("profile_standard")
             && advice.contains("renderD129/")
     );
+    assert!(advice.starts_with("The likely cause"));
     assert_eq!(zero_counter_advice(&agent("gfx942", "")), None);
 }
 
