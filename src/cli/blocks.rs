@@ -157,18 +157,25 @@ pub fn chosen_arch(named: Option<&str>) -> anyhow::Result<String> {
 
 /// Refuses a selection of which nothing exists in this catalog, and warns of parts that do not.
 pub fn check_selection(selection: &Selection, catalog: &Catalog) -> anyhow::Result<()> {
+    refuse_if_absent(selection, catalog)?;
     let unmatched = selection.unmatched(catalog);
-    if unmatched.is_empty() {
-        return Ok(());
+    if !unmatched.is_empty() {
+        log::warn(absence(&unmatched, &catalog.arch));
     }
-    let arch = &catalog.arch;
-    let problem = format!(
-        "{arch} has no {}; `rocpmc list-metrics {arch}` shows what it has",
-        unmatched.join(", ")
-    );
-    if unmatched == selection.words() {
-        bail!(problem);
-    }
-    log::warn(problem);
     Ok(())
+}
+
+pub fn refuse_if_absent(selection: &Selection, catalog: &Catalog) -> anyhow::Result<()> {
+    let unmatched = selection.unmatched(catalog);
+    if !unmatched.is_empty() && unmatched == selection.words() {
+        bail!(absence(&unmatched, &catalog.arch));
+    }
+    Ok(())
+}
+
+fn absence(words: &[String], arch: &str) -> String {
+    format!(
+        "{arch} has no {}; `rocpmc list-metrics {arch}` shows what it has",
+        words.join(", ")
+    )
 }

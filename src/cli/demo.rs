@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use clap::Parser;
 
+use super::blocks::refuse_if_absent;
 use super::{Cli, Exit};
+use crate::catalog::{Definitions, Selection};
 use crate::log::{self, Verbosity};
 use crate::sim::app::Device;
 
@@ -44,6 +46,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let device = Device::of(&args.arch)?;
+    let definitions = Definitions::default();
+    let selection = Selection::parse(&args.blocks, &definitions)?;
+    refuse_if_absent(&selection, &definitions.catalog(device.arch)?)?;
     log::info(format_args!(
         "profiling `rocpmc sim` on a simulated {} ({})",
         device.model, device.arch

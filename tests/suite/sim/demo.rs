@@ -157,6 +157,12 @@ fn it_stores_only_the_counters_of_the_selection() {
     demo.run().exits(2).says("--overwrite");
 }
 
+#[test]
+fn a_selection_that_the_architecture_lacks_is_refused() {
+    let run = rocpmc(["demo", "--arch", "gfx1100", "-b", "15"]).run();
+    assert_eq!(run.exits(2).says("gfx1100 has no 15").stdout, "");
+}
+
 fn assert_round_trip(name: &str, blocks: &str, python: &Path, script: &Path) {
     let folder = scratch();
     let mut profile = rocpmc(["profile", "--mode", "replay", "-b", blocks, "-p"]);
