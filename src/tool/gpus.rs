@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Once;
 
-use super::problems::{record, report};
+use super::problems::report;
 use super::records::{Channels, Decoder};
 use super::sdk::{GpuAgent, Sdk, SdkError};
 use super::{Schedule, Settings, agent, definitions};
@@ -24,8 +24,6 @@ pub struct Gpu {
     /// The indexes of the passes that have a config.
     pub usable_passes: Vec<u32>,
     problems: Vec<String>,
-    /// An earlier run has shown its problems.
-    is_rerun: bool,
     first_launch: Once,
 }
 
@@ -71,8 +69,7 @@ pub fn prepare(sdk: &Sdk, settings: &Settings) -> Result<Vec<Gpu>, SdkError> {
 impl Gpu {
     /// The machine's other GPUs are none of the user's concern, so problems wait for a launch.
     pub fn report_problems(&self) {
-        let tell: fn(String) = if self.is_rerun { record } else { report };
-        (self.first_launch).call_once(|| self.problems.iter().cloned().for_each(tell));
+        (self.first_launch).call_once(|| self.problems.iter().for_each(report));
     }
 }
 
@@ -97,10 +94,6 @@ impl Planner<'_> {
             passes: Vec::new(),
             usable_passes: Vec::new(),
             problems: Vec::new(),
-            is_rerun: matches!(
-                self.settings.schedule,
-                Schedule::Pass(1..) | Schedule::FillGaps(_)
-            ),
             first_launch: Once::new(),
         };
         let is_counted = self.settings.schedule != Schedule::TimingOnly

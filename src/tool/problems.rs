@@ -32,12 +32,6 @@ pub fn warn_without_locks(message: &str) {
 pub fn report(message: impl Display) {
     let message = message.to_string();
     warn(&message);
-    record(message);
-}
-
-/// Only for whoever reads the workload later.
-pub fn record(message: impl Display) {
-    let message = message.to_string();
     let mut unrecorded = UNRECORDED.lock();
     if !unrecorded.contains(&message) {
         unrecorded.push(message);

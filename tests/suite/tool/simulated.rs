@@ -183,23 +183,6 @@ fn counters_that_an_old_sdk_lacks_are_named_and_the_rest_collected() {
 }
 
 #[test]
-fn a_later_run_records_what_the_sdk_lacks_without_repeating_it() {
-    let mut session = Session::counting(&[
-        "TCC_BUBBLE",
-        "TA_TA_BUSY",
-        "TA_TOTAL_WAVEFRONTS",
-        "TA_FLAT_WAVEFRONTS",
-    ]);
-    session.settings.schedule = Schedule::Pass(1);
-    assert_quiet(
-        &session
-            .sim("--arch gfx90a --sdk 0.6 --dispatches 9")
-            .succeeds(),
-    );
-    assert!(session.process().notes[0].contains("does not offer TCC_BUBBLE"));
-}
-
-#[test]
 fn timing_alone_never_starts_the_counting_service() {
     let mut by_selection = Session::new();
     by_selection.settings.selection = vec!["0".into()];
