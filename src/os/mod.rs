@@ -2,6 +2,8 @@
 #![allow(unsafe_code)]
 
 #[cfg(feature = "cli")]
+pub mod accounting;
+#[cfg(feature = "cli")]
 pub mod fork;
 pub mod guest;
 #[cfg(feature = "cli")]

@@ -12,4 +12,5 @@ mod readings;
 mod shader_counters;
 mod workload;
 
+pub use code::code_objects;
 pub use workload::{Extra, Order, Workload};

@@ -1,0 +1,193 @@
+//! A cell that collects counters: a plain run, a profiled one, and what that recorded.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::evidence::{Oracle, Share};
+use super::oracle::{consult, run_outputs};
+use super::plan::{Known, chooses};
+use super::trial::{Trial, option};
+use super::{Error, Evidence, Status};
+use crate::analysis::{
+    self, Analysis, AnalysisError, ExtraIndex, Filter, Flag, Group, Missing, Query, Value,
+};
+use crate::catalog::Definitions;
+use crate::gpu::Corrections;
+use crate::text::counted;
+use crate::{import, store};
+
+pub fn run(trial: &mut Trial<'_>) -> Result<(), Error> {
+    let command = trial.resolved(&trial.workload.command);
+    let Some(plain) = trial.step("plain", command.clone(), None)? else {
+        return Ok(());
+    };
+    trial.evidence.baseline_seconds = Some(plain.seconds);
+    trial.evidence.baseline_peak_memory_bytes = Some(plain.peak_memory_bytes);
+    let verdict = consult(trial, "plain", &plain, std::slice::from_ref(&plain.stdout))?;
+    trial.evidence.oracle_plain = verdict;
+    match verdict {
+        None | Some(Oracle::Failed) => return Ok(()),
+        Some(Oracle::Passed) => {}
+        Some(Oracle::Undeclared) => trial.evidence.lower(
+            Status::Partial,
+            "nothing checks the result. Give the workload a `status`, an `output` or a `checker`",
+        ),
+    }
+    let recording = trial.folder.join("workload");
+    let words = profile_command(trial, &recording, &command);
+    let Some(profiled) = trial.step("instrumented", words, None)? else {
+        return Ok(());
+    };
+    let outputs = run_outputs(&trial.folder);
+    trial.record_cost(&profiled, &recording);
+    trial.evidence.runs = Some(outputs.len());
+    trial.evidence.slowdown = Some(profiled.seconds / plain.seconds);
+    let processes = store::processes(&recording);
+    if processes.iter().all(|process| process.rows == 0) {
+        let account = profiled.account();
+        let reason = format!("no dispatch was recorded, and `rocpmc profile` {account}");
+        trial.evidence.lower(Status::Failed, reason);
+        return Ok(());
+    }
+    trial.evidence.oracle_instrumented = consult(trial, "instrumented", &profiled, &outputs)?;
+    let unrecorded = processes.iter();
+    let unrecorded = unrecorded.map(|process| process.lost + process.unfinished.len() as u64);
+    if let Err(error) = weigh(trial, &recording, unrecorded.sum()) {
+        let reason = format!("the recording cannot be analyzed: {error}");
+        trial.evidence.lower(Status::Failed, reason);
+    }
+    Ok(())
+}
+
+fn profile_command(trial: &Trial<'_>, recording: &Path, command: &[OsString]) -> Vec<OsString> {
+    let profile = trial.profile;
+    let mut words = vec![trial.rocpmc.into(), "profile".into()];
+    words.push(option("path", recording));
+    words.extend(profile.blocks.words().iter().map(|it| option("block", it)));
+    words.extend(profile.mode.iter().map(|mode| option("mode", mode)));
+    words.extend(["--".into(), trial.rocpmc.into(), "matrix".into()]);
+    words.push(option("one-run", &trial.folder));
+    words.extend(command.iter().map(|word| option("one-run", word)));
+    words
+}
+
+/// A known value, its formula, and where the analysis has that or why it cannot.
+type Question<'a> = (&'a Known, &'a str, Result<ExtraIndex, String>);
+
+fn weigh(trial: &mut Trial<'_>, recording: &Path, unrecorded: u64) -> Result<(), AnalysisError> {
+    let (row, evidence) = (trial.workload, &mut trial.evidence);
+    let workload = analysis::Workload::new(
+        import::open(recording)?,
+        &Definitions::default(),
+        &Corrections::default(),
+        &Filter::default(),
+    )?;
+    evidence.simulated |= workload.is_simulated();
+    let mut query = Query {
+        blocks: workload.blocks(&trial.profile.blocks),
+        channel_averages_only: true,
+        ..Query::default()
+    };
+    let questions = ask(row.known_to(trial.profile), &workload, &mut query);
+    let analysis = analysis::analyze(&workload, &query)?;
+    let groups = analysis.groups.iter();
+    let groups: Vec<&Group> = groups.filter(|it| is_chosen(&row.kernel, it)).collect();
+    if analysis.counters_are_dead {
+        evidence.lower(Status::Failed, "kernels ran, yet their counters read zero");
+    }
+    if groups.is_empty() {
+        evidence.lower(Status::Failed, "no kernel that ran matches `kernel`");
+        return Ok(());
+    }
+    count_dispatches(evidence, &groups, row.dispatches, unrecorded);
+    count_metrics(evidence, &analysis, &groups);
+    answer(evidence, questions, &groups);
+    for warning in workload.recording().warnings.to_vec() {
+        evidence.lower(Status::Partial, warning);
+    }
+    Ok(())
+}
+
+fn is_chosen(pattern: &Option<String>, group: &Group) -> bool {
+    let kernel = group.kernel.as_ref();
+    kernel.is_some_and(|kernel| chooses(pattern, &kernel.name))
+}
+
+fn ask<'a>(
+    known: Vec<(&'a Known, &'a str)>,
+    workload: &analysis::Workload,
+    query: &mut Query<'_>,
+) -> Vec<Question<'a>> {
+    let arch = workload.arch.as_deref().unwrap_or_default();
+    let applicable = known.into_iter().filter(|(it, _)| it.applies_on(arch));
+    let questions = applicable.map(|(known, text)| {
+        let formula = match &workload.catalog {
+            Some(catalog) => catalog.parse_formula(text).map_err(|error| error.message),
+            None => Err(format!("there are no metrics for {arch}")),
+        };
+        (known, text, formula.map(|it| query.add_extra(&it)))
+    });
+    questions.collect()
+}
+
+fn answer(evidence: &mut Evidence, questions: Vec<Question<'_>>, groups: &[&Group]) {
+    for (known, text, index) in questions {
+        let value_of = |group: &Group| -> Result<f64, String> {
+            let number = group.extra(index.clone()?).number;
+            number.map_err(|reason| reason.meaning().to_owned())
+        };
+        let chosen = groups.iter().filter(|it| is_chosen(&known.kernel, it));
+        let values = chosen.map(|group| (group.label.as_str(), value_of(group)));
+        evidence.compare(known, text, values.collect());
+    }
+}
+
+fn count_dispatches(
+    evidence: &mut Evidence,
+    groups: &[&Group],
+    declared: Option<u64>,
+    unrecorded: u64,
+) {
+    let covered: u64 = groups.iter().map(|group| group.launch_count).sum();
+    let total = declared.unwrap_or(covered + unrecorded);
+    evidence.coverage.dispatches = Some(Share { covered, total });
+    if declared.is_some_and(|declared| declared != covered) {
+        let reason = format!("it recorded {}, not {total}", counted(covered, "dispatch"));
+        evidence.lower(Status::Failed, reason);
+    }
+    if unrecorded > 0 {
+        let reason = format!("{} lost or unfinished", counted(unrecorded, "dispatch"));
+        evidence.lower(Status::Partial, reason);
+    }
+}
+
+/// A metric counts if every kernel has it. Those that no run on this GPU can give are left out.
+fn count_metrics(evidence: &mut Evidence, analysis: &Analysis, groups: &[&Group]) {
+    let (mut share, mut first_gap) = (Share::default(), None);
+    for (index, metric) in analysis.metrics().filter(|(_, metric)| metric.collectable) {
+        let gap = groups.iter().find_map(|group| {
+            let lanes = group.metric(index);
+            let why = lanes.iter().find_map(|stats| gap_in(stats.avg()))?;
+            Some(format!("{} of {}: {why}", metric.key, group.label))
+        });
+        share.total += 1;
+        share.covered += u64::from(gap.is_none());
+        first_gap = first_gap.or(gap);
+    }
+    evidence.coverage.metrics = Some(share);
+    if let Some(gap) = first_gap {
+        let lacking = counted(share.total - share.covered, "metric");
+        evidence.lower(Status::Partial, format!("it lacks {lacking}, such as {gap}"));
+    } else if share.total == 0 {
+        evidence.lower(Status::Partial, "the profile selects no metric of this GPU");
+    }
+}
+
+fn gap_in(value: Value) -> Option<&'static str> {
+    match value.number {
+        Ok(_) if value.flags.has(Flag::Partial) => Some(Flag::Partial.meaning()),
+        // A kernel without LDS has no conflicts per access, however well it was measured.
+        Ok(_) | Err(Missing::ZeroDivisor) => None,
+        Err(reason) => Some(reason.meaning()),
+    }
+}

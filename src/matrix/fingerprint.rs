@@ -1,0 +1,141 @@
+//! The hashes that tie evidence to what produced it.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::plan::Workload;
+use super::trial::THIS_PROGRAM;
+use crate::gpu;
+use crate::os::supervise::check_executable;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hashes {
+    pub rocpmc: String,
+    pub tool_library: String,
+    pub workload: String,
+    pub profile: String,
+    /// No hash: the GPUs, ROCm's version and the driver's. `None` without a GPU.
+    pub machine: Option<String>,
+}
+
+impl Hashes {
+    /// What differs from when `earlier` was recorded. A machine without a GPU, such as a login
+    /// node, may look at the evidence of any other.
+    pub fn changes_since(&self, earlier: &Self) -> Vec<&'static str> {
+        let is_other_machine = self.machine.is_some() && self.machine != earlier.machine;
+        let parts = [
+            ("rocpmc", self.rocpmc != earlier.rocpmc),
+            ("the tool library", self.tool_library != earlier.tool_library),
+            ("the workload", self.workload != earlier.workload),
+            ("the profile", self.profile != earlier.profile),
+            ("the GPUs or ROCm", is_other_machine),
+        ];
+        let changed = parts.into_iter().filter(|part| part.1);
+        changed.map(|part| part.0).collect()
+    }
+}
+
+fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn of_value(value: &impl Serialize) -> String {
+    let json = serde_json::to_vec(value).expect("text, numbers and lists always serialize");
+    hexadecimal(&Sha256::digest(json))
+}
+
+pub fn of_file(path: &Path) -> io::Result<String> {
+    let mut reader = BufReader::with_capacity(1 << 18, File::open(path)?);
+    let mut hasher = Sha256::new();
+    loop {
+        let chunk = reader.fill_buf()?;
+        let length = chunk.len();
+        if length == 0 {
+            return Ok(hexadecimal(&hasher.finalize()));
+        }
+        hasher.update(chunk);
+        reader.consume(length);
+    }
+}
+
+/// Its definition, and the contents of the files that it names.
+pub fn of_workload(workload: &Workload, directory: &Path) -> String {
+    let commands = [&workload.command, &workload.checker];
+    let commands = commands.iter().filter_map(|words| words.split_first());
+    let mut files = Vec::new();
+    for (program, arguments) in commands {
+        if program.contains('/') {
+            files.push(directory.join(program));
+        } else if program != THIS_PROGRAM {
+            files.extend(on_path(program));
+        }
+        let values = arguments.iter().map(|word| match word.split_once('=') {
+            Some((_, value)) if word.starts_with('-') => value,
+            _ => word.as_str(),
+        });
+        files.extend(values.map(|value| directory.join(value)));
+    }
+    let arguments = workload.launch.iter().flat_map(|launch| &launch.args);
+    files.extend(arguments.filter_map(|word| Some(directory.join(word.split_once('@')?.1))));
+    let inputs = workload.inputs.iter().map(|input| input.get_ref());
+    for input in inputs.chain(&workload.code) {
+        files.extend(files_under(&directory.join(input)));
+    }
+    let outputs = workload.outputs.iter();
+    let outputs: Vec<PathBuf> = outputs.map(|output| directory.join(output)).collect();
+    files.retain(|file| file.is_file() && !outputs.iter().any(|output| file.starts_with(output)));
+    let contents: Vec<_> = files.iter().map(|file| of_file(file).ok()).collect();
+    of_value(&(workload, contents))
+}
+
+/// A file, or those in a folder and below it, in order.
+pub fn files_under(root: &Path) -> BTreeSet<PathBuf> {
+    let (mut files, mut seen) = (BTreeSet::new(), BTreeSet::new());
+    let mut paths = vec![root.to_owned()];
+    while let Some(path) = paths.pop() {
+        if path.is_file() {
+            files.insert(path);
+        } else if path.canonicalize().is_ok_and(|real| seen.insert(real)) {
+            let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+            paths.extend(entries.map(|entry| entry.path()));
+        }
+    }
+    files
+}
+
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    let folders = env::var_os("PATH")?;
+    let mut candidates = env::split_paths(&folders).map(|folder| folder.join(program));
+    candidates.find(|file| file.is_file() && check_executable(file).is_ok())
+}
+
+pub fn rocm_folder() -> PathBuf {
+    let chosen = env::var_os("ROCM_PATH").filter(|folder| !folder.is_empty());
+    chosen.map_or_else(|| gpu::sysroot().join("opt/rocm"), PathBuf::from)
+}
+
+pub fn machine() -> Option<String> {
+    let sysroot = gpu::sysroot();
+    let describe = |agent: crate::dispatch::Agent| match agent.fields.get("gpu_model") {
+        Some(model) => format!("{model} ({})", agent.arch),
+        None => agent.arch,
+    };
+    let gpus: BTreeSet<String> = gpu::detect(&sysroot).into_iter().map(describe).collect();
+    if gpus.is_empty() {
+        return None;
+    }
+    let versions = [
+        ("ROCm", rocm_folder().join(".info/version")),
+        ("driver", sysroot.join("sys/module/amdgpu/version")),
+    ];
+    let versions = versions.into_iter().filter_map(|(name, file)| {
+        Some(format!("{name} {}", fs::read_to_string(file).ok()?.trim()))
+    });
+    Some(Vec::from_iter(gpus.into_iter().chain(versions)).join(", "))
+}

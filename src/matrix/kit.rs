@@ -1,0 +1,215 @@
+//! The acceptance kit: the programs of `examples/hip`, on this machine's GPU or the simulated one.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::fingerprint::{self, on_path, rocm_folder};
+use super::runner::{Ending, Runner, Step};
+use super::trial::{THIS_PROGRAM, option};
+use super::{Error, Plan, Session};
+use crate::analysis::roofline::Ceilings;
+use crate::catalog::architecture;
+use crate::dispatch::Warnings;
+use crate::embedded::TOOL_LIBRARY;
+use crate::sim::model::code_objects;
+use crate::{gpu, log};
+
+macro_rules! examples {
+    ($($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../../examples/hip/", $name)))),*]
+    };
+}
+
+const SOURCES: &[(&str, &str)] = examples!(
+    "example.h",
+    "advance_step.hip",
+    "ceilings.hip",
+    "fma_chain.hip",
+    "gemm_mfma.hip",
+    "histogram.hip",
+    "reduce_sum.hip",
+    "stream_copy.hip",
+    "strided_read.hip",
+    "transpose.hip",
+    "triad_f64.hip"
+);
+const PLAN: &str = include_str!("../../examples/hip/kit.toml");
+/// A workload whose name ends so is its example, built with `-DFIXED`.
+const FIXED: &str = "_fixed";
+const CEILINGS: &str = "ceilings";
+const ROOFLINE_FILE: &str = "roofline.csv";
+const SIMULATED_ARCH: &str = "gfx942";
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+
+pub struct Kit {
+    pub plan: Plan,
+    /// Why the simulated GPU stands in, if it does.
+    pub stand_in: Option<&'static str>,
+}
+
+impl Kit {
+    /// The private folder of the unpacked libraries, since programs are run from the kit's too.
+    pub fn default_folder() -> Result<PathBuf, Error> {
+        Ok(TOOL_LIBRARY.unpack()?.with_file_name("self-test"))
+    }
+
+    /// Puts the kit's programs or code objects into the session's folder.
+    pub fn prepare(session: &Session) -> Result<Self, Error> {
+        let directory = session.folder.join("rocpmc-kit");
+        let mut plan = Plan::parse("kit.toml", PLAN, directory)?;
+        let in_rocm = || Some(rocm_folder().join("bin/hipcc")).filter(|file| file.is_file());
+        let stand_in = match (gpu_arch(), on_path("hipcc").or_else(in_rocm)) {
+            (Some(arch), Some(hipcc)) => {
+                build(&mut plan, session, &hipcc, &arch)?;
+                None
+            }
+            (Some(_), None) => Some("this machine has an AMD GPU, but hipcc is not on PATH"),
+            (None, _) => Some("this machine has no AMD GPU"),
+        };
+        if stand_in.is_some() {
+            simulate(&mut plan)?;
+        }
+        Ok(Self { plan, stand_in })
+    }
+
+    /// The `roofline.csv` of this machine, or why there is none. It is measured once for each
+    /// build. `None` on the simulated GPU, whose ceilings would mean nothing.
+    pub fn ceilings(
+        &self,
+        session: &Session,
+        is_fresh: bool,
+    ) -> Result<Option<Result<PathBuf, String>>, Error> {
+        let Some(runner) = session.runner.as_ref().filter(|_| self.stand_in.is_none()) else {
+            return Ok(None);
+        };
+        let directory = &self.plan.directory;
+        let file = directory.join(ROOFLINE_FILE);
+        let read = || Ceilings::read(&file, &Warnings::default()).map_err(|it| it.to_string());
+        if !is_fresh && read().is_ok() {
+            return Ok(Some(Ok(file)));
+        }
+        log::info("measuring the ceilings");
+        let words = vec![directory.join(CEILINGS).into(), ROOFLINE_FILE.into()];
+        let failure = attempt(runner, words, directory, CEILINGS)?.or_else(|| read().err());
+        if failure.is_some() && file.exists() {
+            fs::remove_file(&file).map_err(Error::at(&file))?;
+        }
+        Ok(Some(failure.map_or(Ok(file), Err)))
+    }
+}
+
+/// A machine may also have an integrated GPU that has no report.
+fn gpu_arch() -> Option<String> {
+    let gpus = gpu::detect(&gpu::sysroot());
+    let supported = gpus.iter().find(|gpu| architecture(&gpu.arch).is_ok());
+    supported.or(gpus.first()).map(|gpu| gpu.arch.clone())
+}
+
+fn example_of(name: &str) -> (&str, bool) {
+    (name.trim_end_matches(FIXED), name.ends_with(FIXED))
+}
+
+fn write(directory: &Path, name: &str, content: &[u8]) -> Result<(), Error> {
+    let path = directory.join(name);
+    if fs::read(&path).is_ok_and(|found| found == content) {
+        return Ok(());
+    }
+    let written = fs::create_dir_all(directory).and_then(|()| fs::write(&path, content));
+    written.map_err(Error::at(&path))
+}
+
+fn simulate(plan: &mut Plan) -> Result<(), Error> {
+    let names = ["model.hsaco", "fixed.hsaco"];
+    for (name, code) in names.iter().zip(code_objects(SIMULATED_ARCH)) {
+        write(&plan.directory, name, code)?;
+    }
+    plan.is_simulated = true;
+    for workload in &mut plan.workloads {
+        let (example, is_fixed) = example_of(workload.name.get_ref());
+        let words = [THIS_PROGRAM, "sim", "--arch", SIMULATED_ARCH];
+        let words = words.into_iter().chain(is_fixed.then_some("--fixed"));
+        let words = words.chain(["--kernels", example]);
+        workload.command = words.map(str::to_owned).collect();
+        let launches = workload.dispatches.unwrap_or_default();
+        workload.output = Some(format!("simulated {launches} dispatches"));
+        workload.code = Some(names[usize::from(is_fixed)].to_owned());
+    }
+    Ok(())
+}
+
+/// Builds are kept, since hipcc's output may differ each time and would make all evidence stale.
+fn build(plan: &mut Plan, session: &Session, hipcc: &Path, arch: &str) -> Result<(), Error> {
+    for workload in &mut plan.workloads {
+        workload.arch = Some(arch.to_owned());
+    }
+    let (Some(runner), directory) = (&session.runner, &plan.directory) else {
+        return Ok(());
+    };
+    let hipcc = std::path::absolute(hipcc).map_err(Error::trying("find hipcc"))?;
+    let stamp = fingerprint::of_value(&(&session.hashes, hipcc.to_string_lossy()));
+    let is_stamped = |name: &str| fs::read_to_string(directory.join(name)).is_ok_and(|it| it == stamp);
+    if directory.exists() && !is_stamped("stamp") {
+        fs::remove_dir_all(directory).map_err(Error::at(directory))?;
+    }
+    write(directory, "stamp", stamp.as_bytes())?;
+    for (name, text) in SOURCES {
+        write(directory, name, text.as_bytes())?;
+    }
+    let names = plan.workloads.iter().map(|workload| workload.name());
+    for name in names.chain([CEILINGS]) {
+        let done = format!("{name}.stamp");
+        if !is_stamped(&done) || !directory.join(name).exists() {
+            compile(runner, &hipcc, arch, directory, name)?;
+            write(directory, &done, stamp.as_bytes())?;
+        }
+    }
+    Ok(())
+}
+
+fn compile(
+    runner: &Runner,
+    hipcc: &Path,
+    arch: &str,
+    directory: &Path,
+    name: &str,
+) -> Result<(), Error> {
+    log::info(format_args!("compiling {name} for {arch}"));
+    let (example, is_fixed) = example_of(name);
+    let mut words: Vec<OsString> = vec![hipcc.into(), "-O3".into(), "-std=c++17".into()];
+    words.push(option("offload-arch", arch));
+    words.extend(is_fixed.then(|| OsString::from("-DFIXED")));
+    words.extend([format!("{example}.hip").into(), "-o".into(), name.into()]);
+    let log = format!("hipcc-{name}");
+    match attempt(runner, words, directory, &log)? {
+        None => Ok(()),
+        Some(reason) => Err(Error::Unbuilt {
+            name: name.to_owned(),
+            reason,
+            log: directory.join(log).with_extension("stderr"),
+        }),
+    }
+}
+
+/// Why the command failed, if it did.
+fn attempt(
+    runner: &Runner,
+    words: Vec<OsString>,
+    directory: &Path,
+    log: &str,
+) -> Result<Option<String>, Error> {
+    let step = Step {
+        words,
+        directory,
+        input: None,
+        log: directory.join(log),
+        limit: TIME_LIMIT,
+    };
+    Ok(match runner.run(&step)? {
+        Ending::Finished(finished) if finished.status == 0 => None,
+        Ending::Finished(finished) => Some(format!("it {}", finished.account())),
+        Ending::TimedOut => Some(format!("it was killed after {} s", TIME_LIMIT.as_secs())),
+        Ending::NotStarted(reason) => Some(reason),
+    })
+}

@@ -1,0 +1,203 @@
+//! The workloads and profiles of a matrix, as its TOML file has them.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use super::{Error, validation};
+use crate::catalog::CatalogError;
+use crate::import::read_text;
+use crate::isa::KernelFilter;
+
+const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(600);
+/// Room for rounding errors, as a share of the value.
+const ROUNDING: f64 = 1e-9;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Plan {
+    #[serde(default, rename = "workload")]
+    pub(super) workloads: Vec<Workload>,
+    #[serde(default, rename = "profile")]
+    pub(super) profiles: Vec<Profile>,
+    /// Where commands run, and what paths are relative to. It is absolute.
+    #[serde(skip)]
+    pub(super) directory: PathBuf,
+    /// The simulated GPU stands in for all of its programs.
+    #[serde(skip)]
+    pub(super) is_simulated: bool,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Workload {
+    pub name: Spanned<String>,
+    #[serde(default, deserialize_with = "validation::command")]
+    pub command: Vec<String>,
+    pub status: Option<u8>,
+    #[serde(default, deserialize_with = "validation::output")]
+    pub output: Option<String>,
+    #[serde(default, deserialize_with = "validation::command")]
+    pub checker: Vec<String>,
+    #[serde(default, deserialize_with = "validation::seconds")]
+    pub time_limit: Option<Duration>,
+    pub dispatches: Option<u64>,
+    #[serde(default)]
+    pub inputs: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub outputs: Vec<String>,
+    #[serde(default, deserialize_with = "validation::pattern")]
+    pub kernel: Option<String>,
+    pub code: Option<String>,
+    pub arch: Option<String>,
+    pub launch: Option<Launch>,
+    pub fault: Option<Fault>,
+    #[serde(default)]
+    pub known: Vec<Spanned<Known>>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Launch {
+    #[serde(default, deserialize_with = "validation::extent")]
+    pub workgroup_size: Vec<u32>,
+    #[serde(default, deserialize_with = "validation::extent")]
+    pub workgroups: Vec<u32>,
+    pub dynamic_lds: Option<u32>,
+    #[serde(default)]
+    pub args: Vec<String>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fault {
+    pub drop_barrier: std::num::NonZeroU32,
+}
+
+/// A value that follows from the workload's source.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Known {
+    /// A metric's key, or any formula.
+    pub metric: Option<Spanned<String>>,
+    /// A column of `rocpmc isa`.
+    #[serde(default, deserialize_with = "validation::column")]
+    pub inventory: Option<String>,
+    pub value: f64,
+    #[serde(default)]
+    pub tolerance: f64,
+    #[serde(default)]
+    pub tolerance_pct: f64,
+    #[serde(default, deserialize_with = "validation::pattern")]
+    pub kernel: Option<String>,
+    /// How the names of the architectures start on which it holds. Empty means all.
+    #[serde(default, deserialize_with = "validation::architectures")]
+    pub arch: Vec<String>,
+    /// The profiles that must confirm it. Empty means all of its kind.
+    #[serde(default)]
+    pub profiles: Vec<Spanned<String>>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    pub name: Spanned<String>,
+    #[serde(default)]
+    pub kind: Kind,
+    #[serde(default, deserialize_with = "validation::selection")]
+    pub blocks: crate::catalog::Selection,
+    #[serde(default, deserialize_with = "validation::mode")]
+    pub mode: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[default]
+    Counters,
+    Inventory,
+    Race,
+}
+
+impl Plan {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let text = read_text(path)?;
+        let mut directory = std::path::absolute(path).map_err(Error::trying("find the file"))?;
+        directory.pop();
+        Self::parse(&path.to_string_lossy(), &text, directory)
+    }
+
+    pub(super) fn parse(name: &str, text: &str, directory: PathBuf) -> Result<Self, Error> {
+        let plan: Self = toml::from_str(text).map_err(|error: toml::de::Error| {
+            CatalogError::at(name, text, error.span().unwrap_or(0..0), error.message())
+        })?;
+        let plan = Self { directory, ..plan };
+        validation::whole(&plan)
+            .map_err(|(span, message)| CatalogError::at(name, text, span, &message))?;
+        Ok(plan)
+    }
+}
+
+impl Workload {
+    pub fn name(&self) -> &str {
+        self.name.get_ref()
+    }
+
+    pub fn time_limit(&self) -> Duration {
+        self.time_limit.unwrap_or(DEFAULT_TIME_LIMIT)
+    }
+
+    pub fn has_oracle(&self) -> bool {
+        self.status.is_some() || self.output.is_some() || !self.checker.is_empty()
+    }
+
+    /// Why this profile has nothing to work on.
+    pub fn lacks_for(&self, profile: &Profile) -> Option<&'static str> {
+        match profile.kind {
+            Kind::Counters => self.command.is_empty().then_some("it has no command"),
+            Kind::Inventory | Kind::Race => self.code.is_none().then_some("it names no code"),
+        }
+    }
+
+    /// The known values that this profile must confirm, each with its formula or column.
+    pub fn known_to(&self, profile: &Profile) -> Vec<(&Known, &str)> {
+        let all = self.known.iter().map(Spanned::get_ref);
+        all.filter_map(|known| Some((known, known.subject_in(profile)?)))
+            .collect()
+    }
+}
+
+impl Known {
+    pub fn subject_in(&self, profile: &Profile) -> Option<&str> {
+        let mut names = self.profiles.iter().map(Spanned::get_ref);
+        let is_meant = self.profiles.is_empty() || names.any(|name| name == profile.name());
+        let subject = match profile.kind {
+            Kind::Counters => self.metric.as_ref().map(|text| text.get_ref().as_str()),
+            Kind::Inventory => self.inventory.as_deref(),
+            Kind::Race => None,
+        };
+        subject.filter(|_| is_meant)
+    }
+
+    pub fn applies_on(&self, arch: &str) -> bool {
+        self.arch.is_empty() || self.arch.iter().any(|start| arch.starts_with(start))
+    }
+
+    pub fn admits(&self, found: f64) -> bool {
+        let share = self.tolerance_pct / 100.0 + ROUNDING;
+        (found - self.value).abs() <= self.tolerance + share * self.value.abs()
+    }
+}
+
+impl Profile {
+    pub fn name(&self) -> &str {
+        self.name.get_ref()
+    }
+}
+
+/// Whether a kernel is among those that a pattern of the file chooses. No pattern chooses all.
+pub fn chooses(pattern: &Option<String>, kernel: &str) -> bool {
+    KernelFilter::new(pattern.as_slice()).is_ok_and(|filter| filter.matches(kernel))
+}

@@ -1,0 +1,53 @@
+//! For a pull request or a wiki: the grid, and then what every cell recorded.
+
+use std::io::{self, Write};
+
+use super::{Matrix, SIMULATED, Status};
+use crate::text::printable;
+
+pub fn write_markdown(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
+    if matrix.is_simulated() {
+        writeln!(out, "**{SIMULATED}**\n")?;
+    }
+    let profiles = matrix.profiles.iter().map(String::as_str);
+    heading(&Vec::from_iter(["workload"].into_iter().chain(profiles)), out)?;
+    for (name, cells) in matrix.rows() {
+        let labels = cells.iter().map(|cell| cell.label());
+        row(&Vec::from_iter([name.clone()].into_iter().chain(labels)), out)?;
+    }
+    writeln!(out, "\n{}\n", matrix.summary())?;
+    for note in &matrix.notes {
+        writeln!(out, "{}\n", escaped(note))?;
+    }
+    heading(&["workload", "profile", "status", "evidence", "why"], out)?;
+    let cells = matrix.cells.iter();
+    for cell in cells.filter(|cell| cell.status != Status::NotApplicable) {
+        let (label, findings, why) = (cell.label(), cell.findings(), cell.reasons.join("; "));
+        row(&[&cell.workload, &cell.profile, &label, &findings, &why], out)?;
+    }
+    Ok(())
+}
+
+fn heading(names: &[&str], out: &mut dyn Write) -> io::Result<()> {
+    row(names, out)?;
+    writeln!(out, "|{}", "---|".repeat(names.len()))
+}
+
+fn row(texts: &[impl AsRef<str>], out: &mut dyn Write) -> io::Result<()> {
+    let texts = Vec::from_iter(texts.iter().map(|text| escaped(text.as_ref())));
+    writeln!(out, "| {} |", texts.join(" | "))
+}
+
+fn escaped(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in printable(text).chars() {
+        match c {
+            '<' => safe.push_str("&lt;"),
+            '>' => safe.push_str("&gt;"),
+            '&' => safe.push_str("&amp;"),
+            '\\' | '|' | '`' | '*' | '_' | '[' | ']' | '~' | '$' => safe.extend(['\\', c]),
+            c => safe.push(c),
+        }
+    }
+    safe
+}

@@ -1,0 +1,210 @@
+//! Runs one command under a time limit, and leaves none of its processes behind.
+//!
+//! This process adopts orphans, so that a descendant stays one even if it starts its own session.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
+
+use super::Error;
+use crate::log;
+use crate::os::accounting::{end_with_parent, settle};
+use crate::os::supervise::{OrphanAdoption, descendants, ignores_signal, send_signal};
+
+const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+/// A process that waits inside the GPU driver may outlive SIGKILL.
+const PATIENCE_AFTER_KILL: Duration = Duration::from_secs(30);
+const TAIL_BYTES: u64 = 4096;
+const TAIL_LINES: usize = 4;
+
+pub struct Runner {
+    stop_signal: Arc<AtomicUsize>,
+    /// Children from before we started, such as the `tee` in `> >(tee log)`, with their start times.
+    inherited: Vec<(u32, u64)>,
+    _adoption: OrphanAdoption,
+}
+
+pub struct Step<'a> {
+    /// The program and its arguments.
+    pub words: Vec<OsString>,
+    pub directory: &'a Path,
+    pub input: Option<&'a Path>,
+    /// Its output goes to this path, with the endings `stdout` and `stderr`.
+    pub log: PathBuf,
+    pub limit: Duration,
+}
+
+pub enum Ending {
+    Finished(Finished),
+    TimedOut,
+    NotStarted(String),
+}
+
+pub struct Finished {
+    /// As a shell gives it: 128 plus the number for a signal.
+    pub status: i32,
+    pub seconds: f64,
+    pub peak_memory_bytes: u64,
+    pub stdout: PathBuf,
+    pub stderr: PathBuf,
+}
+
+impl Runner {
+    /// From here on, a signal to stop becomes [`Error::Interrupted`].
+    pub fn new() -> Result<Self, Error> {
+        let stop_signal = Arc::new(AtomicUsize::new(0));
+        for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
+            if signal != SIGHUP || !ignores_signal(SIGHUP) {
+                signal_hook::flag::register_usize(signal, stop_signal.clone(), signal as usize)
+                    .map_err(Error::trying("catch signals"))?;
+            }
+        }
+        let inherited = descendants().into_iter();
+        Ok(Self {
+            stop_signal,
+            inherited: inherited.map(|it| (it.pid, it.start_ticks)).collect(),
+            _adoption: OrphanAdoption::begin(),
+        })
+    }
+
+    pub fn run(&self, step: &Step<'_>) -> Result<Ending, Error> {
+        self.go_on()?;
+        let mut command = command_of(step)?;
+        let start = Instant::now();
+        // `settle` collects the child, since only that tells its memory.
+        let pid = match command.spawn().map(|child| child.id()) {
+            Ok(pid) => pid,
+            Err(cause) => {
+                let program = step.words[0].to_string_lossy();
+                let reason = format!("{program} cannot be started: {cause}");
+                return Ok(Ending::NotStarted(reason));
+            }
+        };
+        let ending = self.wait(pid, start, step);
+        self.kill_descendants();
+        self.go_on()?;
+        Ok(ending)
+    }
+
+    fn go_on(&self) -> Result<(), Error> {
+        match self.stop_signal.load(Ordering::SeqCst) as u8 {
+            0 => Ok(()),
+            signal => Err(Error::Interrupted { signal }),
+        }
+    }
+
+    fn wait(&self, pid: u32, start: Instant, step: &Step<'_>) -> Ending {
+        let mut peak_memory_bytes = 0;
+        loop {
+            while let Some(account) = settle() {
+                peak_memory_bytes = account.peak_memory_bytes.max(peak_memory_bytes);
+                if account.pid == pid {
+                    let by_signal = 128 + account.status.signal().unwrap_or(0);
+                    return Ending::Finished(Finished {
+                        status: account.status.code().unwrap_or(by_signal),
+                        seconds: start.elapsed().as_secs_f64(),
+                        peak_memory_bytes,
+                        stdout: step.log.with_extension("stdout"),
+                        stderr: step.log.with_extension("stderr"),
+                    });
+                }
+            }
+            if start.elapsed() >= step.limit || self.go_on().is_err() {
+                return Ending::TimedOut;
+            }
+            // The pause adds at most 1% to a measured time.
+            sleep((start.elapsed() / 100).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+        }
+    }
+
+    /// In rounds, since a process may fork between the listing and the signal.
+    fn kill_descendants(&self) {
+        let start = Instant::now();
+        loop {
+            while settle().is_some() {}
+            let left = self.our_descendants();
+            if left.is_empty() {
+                return;
+            }
+            if start.elapsed() > PATIENCE_AFTER_KILL {
+                return log::warn(format_args!(
+                    "processes {left:?} outlive SIGKILL. The GPU may need a reset"
+                ));
+            }
+            left.iter().for_each(|&pid| send_signal(pid, SIGKILL));
+            sleep((start.elapsed() / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+        }
+    }
+
+    fn our_descendants(&self) -> Vec<u32> {
+        let (mut ours, mut spared) = (Vec::new(), BTreeSet::new());
+        // Parents come before their children.
+        for process in descendants() {
+            let is_inherited = self.inherited.contains(&(process.pid, process.start_ticks));
+            if is_inherited || spared.contains(&process.parent) {
+                spared.insert(process.pid);
+            } else {
+                ours.push(process.pid);
+            }
+        }
+        ours
+    }
+}
+
+fn command_of(step: &Step<'_>) -> Result<Command, Error> {
+    let log = |ending| {
+        let path = step.log.with_extension(ending);
+        File::create(&path).map_err(Error::at(&path))
+    };
+    let input = match step.input {
+        Some(path) => File::open(path).map_err(Error::at(path))?.into(),
+        None => Stdio::null(),
+    };
+    let mut command = Command::new(&step.words[0]);
+    command.args(&step.words[1..]).current_dir(step.directory);
+    command.stdin(input).process_group(0);
+    command.stdout(log("stdout")?).stderr(log("stderr")?);
+    end_with_parent(&mut command);
+    Ok(command)
+}
+
+impl Finished {
+    /// `ended with status 2: its last words`.
+    pub fn account(&self) -> String {
+        match self.last_words() {
+            words if words.is_empty() => format!("ended with status {}", self.status),
+            words => format!("ended with status {}: {words}", self.status),
+        }
+    }
+
+    /// The end of its stderr, on one line: from rocpmc's error on, if there is one.
+    pub fn last_words(&self) -> String {
+        let mut bytes = Vec::new();
+        let read = File::open(&self.stderr).and_then(|mut file| {
+            let length = file.metadata()?.len();
+            file.seek(SeekFrom::Start(length.saturating_sub(TAIL_BYTES)))?;
+            file.read_to_end(&mut bytes)
+        });
+        let text = String::from_utf8_lossy(&bytes[..read.unwrap_or(0)]);
+        let lines = |text: &str| Vec::from_iter(text.trim().lines().map(|it| it.trim().to_owned()));
+        let lines: Vec<String> = match text.split_once("rocpmc: error: ") {
+            Some((_, error)) => lines(error).into_iter().take(TAIL_LINES).collect(),
+            None => {
+                let mut all = lines(&text);
+                all.split_off(all.len().saturating_sub(TAIL_LINES))
+            }
+        };
+        lines.join(" / ")
+    }
+}
