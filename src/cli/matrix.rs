@@ -103,13 +103,15 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         Form::Json => report::write_json(&matrix, out),
         Form::Junit => report::write_junit(&matrix, out),
     })?;
-    Ok(if !is_sound || matrix.count(|it| it == Status::Failed) > 0 {
-        Exit::Finding
-    } else if matrix.count(Status::is_open) > 0 {
-        Exit::NoVerdict
-    } else {
-        Exit::Fine
-    })
+    Ok(
+        if !is_sound || matrix.count(|it| it == Status::Failed) > 0 {
+            Exit::Finding
+        } else if matrix.count(Status::is_open) > 0 {
+            Exit::NoVerdict
+        } else {
+            Exit::Fine
+        },
+    )
 }
 
 impl Args {

@@ -177,7 +177,10 @@ fn count_metrics(evidence: &mut Evidence, analysis: &Analysis, groups: &[&Group]
     evidence.coverage.metrics = Some(share);
     if let Some(gap) = first_gap {
         let lacking = counted(share.total - share.covered, "metric");
-        evidence.lower(Status::Partial, format!("it lacks {lacking}, such as {gap}"));
+        evidence.lower(
+            Status::Partial,
+            format!("it lacks {lacking}, such as {gap}"),
+        );
     } else if share.total == 0 {
         evidence.lower(Status::Partial, "the profile selects no metric of this GPU");
     }

@@ -31,7 +31,10 @@ impl Hashes {
         let is_other_machine = self.machine.is_some() && self.machine != earlier.machine;
         let parts = [
             ("rocpmc", self.rocpmc != earlier.rocpmc),
-            ("the tool library", self.tool_library != earlier.tool_library),
+            (
+                "the tool library",
+                self.tool_library != earlier.tool_library,
+            ),
             ("the workload", self.workload != earlier.workload),
             ("the profile", self.profile != earlier.profile),
             ("the GPUs or ROCm", is_other_machine),

@@ -58,7 +58,10 @@ fn compare(trial: &mut Trial<'_>, symbols: &[(Symbol, &Row)]) {
             on_arch.filter(|(it, _)| it.kind == "kernel" && chooses(&known.kernel, &it.symbol));
         let values = kernels.map(|(kernel, row)| {
             let absent = || "the code object does not record it".to_owned();
-            (kernel.name.as_str(), row[column].as_f64().ok_or_else(absent))
+            (
+                kernel.name.as_str(),
+                row[column].as_f64().ok_or_else(absent),
+            )
         });
         trial.evidence.compare(known, column, values.collect());
     }

@@ -149,7 +149,8 @@ fn build(plan: &mut Plan, session: &Session, hipcc: &Path, arch: &str) -> Result
     };
     let hipcc = std::path::absolute(hipcc).map_err(Error::trying("find hipcc"))?;
     let stamp = fingerprint::of_value(&(&session.hashes, hipcc.to_string_lossy()));
-    let is_stamped = |name: &str| fs::read_to_string(directory.join(name)).is_ok_and(|it| it == stamp);
+    let is_stamped =
+        |name: &str| fs::read_to_string(directory.join(name)).is_ok_and(|it| it == stamp);
     if directory.exists() && !is_stamped("stamp") {
         fs::remove_dir_all(directory).map_err(Error::at(directory))?;
     }

@@ -138,7 +138,10 @@ fn weigh(evidence: &mut Evidence, report: &Report) {
 fn covered(evidence: &mut Evidence, sites: Sites, what: &str) -> Share {
     if sites.executed < sites.present {
         let missed = counted(sites.present - sites.executed, what);
-        evidence.lower(Status::Partial, format!("the launch never reaches {missed}"));
+        evidence.lower(
+            Status::Partial,
+            format!("the launch never reaches {missed}"),
+        );
     }
     Share {
         covered: sites.executed,

@@ -30,8 +30,8 @@ const TAIL_LINES: usize = 4;
 
 pub struct Runner {
     stop_signal: Arc<AtomicUsize>,
-    /// Children from before we started, such as the `tee` in `> >(tee log)`, with their start times.
-    inherited: Vec<(u32, u64)>,
+    /// Children from before we started, such as the `tee` in `> >(tee log)`.
+    inherited: BTreeSet<u32>,
     _adoption: OrphanAdoption,
 }
 
@@ -70,10 +70,10 @@ impl Runner {
                     .map_err(Error::trying("catch signals"))?;
             }
         }
-        let inherited = descendants().into_iter();
+        let inherited = descendants(&BTreeSet::new()).into_iter();
         Ok(Self {
             stop_signal,
-            inherited: inherited.map(|it| (it.pid, it.start_ticks)).collect(),
+            inherited: inherited.map(|process| process.pid).collect(),
             _adoption: OrphanAdoption::begin(),
         })
     }
@@ -133,7 +133,7 @@ impl Runner {
         let start = Instant::now();
         loop {
             while settle().is_some() {}
-            let left = self.our_descendants();
+            let left = Vec::from_iter(descendants(&self.inherited).iter().map(|it| it.pid));
             if left.is_empty() {
                 return;
             }
@@ -145,20 +145,6 @@ impl Runner {
             left.iter().for_each(|&pid| send_signal(pid, SIGKILL));
             sleep((start.elapsed() / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
         }
-    }
-
-    fn our_descendants(&self) -> Vec<u32> {
-        let (mut ours, mut spared) = (Vec::new(), BTreeSet::new());
-        // Parents come before their children.
-        for process in descendants() {
-            let is_inherited = self.inherited.contains(&(process.pid, process.start_ticks));
-            if is_inherited || spared.contains(&process.parent) {
-                spared.insert(process.pid);
-            } else {
-                ours.push(process.pid);
-            }
-        }
-        ours
     }
 }
 

@@ -166,7 +166,10 @@ impl Session {
             fs::remove_dir_all(&folder).map_err(Error::at(&folder))?;
         }
         fs::create_dir(&folder).map_err(Error::at(&folder))?;
-        log::info(format_args!("running {} / {}", blank.workload, blank.profile));
+        log::info(format_args!(
+            "running {} / {}",
+            blank.workload, blank.profile
+        ));
         let mut trial = Trial {
             runner,
             rocpmc: &self.rocpmc,

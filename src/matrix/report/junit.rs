@@ -44,7 +44,11 @@ fn case(cell: &Evidence, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, r#"      <{element} message="{message}"/>"#)?;
     }
     let findings = safe(&format!("{}. {}", cell.label(), cell.findings()));
-    writeln!(out, "      <system-out>{}</system-out>", findings.trim_end())?;
+    writeln!(
+        out,
+        "      <system-out>{}</system-out>",
+        findings.trim_end()
+    )?;
     writeln!(out, "    </testcase>")
 }
 

@@ -10,10 +10,16 @@ pub fn write_markdown(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "**{SIMULATED}**\n")?;
     }
     let profiles = matrix.profiles.iter().map(String::as_str);
-    heading(&Vec::from_iter(["workload"].into_iter().chain(profiles)), out)?;
+    heading(
+        &Vec::from_iter(["workload"].into_iter().chain(profiles)),
+        out,
+    )?;
     for (name, cells) in matrix.rows() {
         let labels = cells.iter().map(|cell| cell.label());
-        row(&Vec::from_iter([name.clone()].into_iter().chain(labels)), out)?;
+        row(
+            &Vec::from_iter([name.clone()].into_iter().chain(labels)),
+            out,
+        )?;
     }
     writeln!(out, "\n{}\n", matrix.summary())?;
     for note in &matrix.notes {
@@ -23,7 +29,10 @@ pub fn write_markdown(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
     let cells = matrix.cells.iter();
     for cell in cells.filter(|cell| cell.status != Status::NotApplicable) {
         let (label, findings, why) = (cell.label(), cell.findings(), cell.reasons.join("; "));
-        row(&[&cell.workload, &cell.profile, &label, &findings, &why], out)?;
+        row(
+            &[&cell.workload, &cell.profile, &label, &findings, &why],
+            out,
+        )?;
     }
     Ok(())
 }

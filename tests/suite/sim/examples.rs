@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::probe::{lines, probed, sums};
-use crate::support::{Runnable, in_repository, installed, program, scratch};
+use crate::support::{Runnable, in_repository, installed, program, rocpmc, scratch};
 
 /// The mnemonics of each kernel up to its end, by symbol.
 fn mnemonics(objdump: &Path, code: &Path) -> BTreeMap<String, Vec<String>> {
@@ -21,6 +21,40 @@ fn mnemonics(objdump: &Path, code: &Path) -> BTreeMap<String, Vec<String>> {
 
 fn count(mnemonics: &[String], prefix: &str) -> u64 {
     mnemonics.iter().filter(|m| m.starts_with(prefix)).count() as u64
+}
+
+/// By code object and kernel, what the sources come to, in the order of [`MIX_COLUMNS`].
+const MIX: [(&str, &str, [u32; 7]); 11] = [
+    ("model", "stream_copy", [1, 1, 0, 0, 0, 0, 0]),
+    ("model", "gemm_mfma", [8, 16, 0, 8, 0, 2, 2 * 16 * 64 * 4]),
+    ("model", "transpose", [16, 16, 0, 0, 0, 1, 64 * 64 * 2]),
+    ("model", "advance_step", [1, 1, 0, 0, 0, 0, 0]),
+    ("model", "fma_chain", [0, 1, 0, 0, 64, 0, 0]),
+    ("model", "triad_f64", [2, 1, 0, 0, 0, 0, 0]),
+    ("model", "strided_read", [1, 1, 0, 0, 0, 0, 0]),
+    ("model", "reduce_sum", [1, 1, 0, 0, 8, 8, 256 * 4]),
+    ("model", "histogram", [1, 0, 1, 0, 0, 0, 0]),
+    ("fixed", "transpose", [16, 16, 0, 0, 0, 1, 64 * 66 * 2]),
+    ("fixed", "strided_read", [1, 1, 0, 0, 0, 0, 0]),
+];
+const MIX_COLUMNS: [&str; 7] = [
+    "vmem_load",
+    "vmem_store",
+    "global_atomic",
+    "mfma",
+    "valu_f32",
+    "barrier",
+    "lds_bytes",
+];
+
+fn assert_mix(code: &Path, stem: &str) {
+    let mut isa = rocpmc(["isa", "--format", "csv", "--fail-if", "scratch > 0"]);
+    let rows = isa.arg(code).run().succeeds().csv();
+    for (_, kernel, expected) in MIX.into_iter().filter(|entry| entry.0 == stem) {
+        let row = rows.iter().find(|row| row["name"].starts_with(kernel));
+        let found = MIX_COLUMNS.map(|column| row.unwrap()[column].parse::<u32>().unwrap());
+        assert_eq!(found, expected, "{kernel} in {}", code.display());
+    }
 }
 
 #[test]
@@ -52,6 +86,7 @@ fn the_committed_code_objects_do_what_the_sources_say() {
             let committed = work(&in_repository("src/sim/code").join(&name));
             assert_eq!(committed.len(), kernels);
             assert_eq!(work(&folder.path().join(&name)), committed, "{name}");
+            assert_mix(&folder.path().join(&name), stem);
         }
     }
 }
@@ -95,7 +130,7 @@ fn kernels_without_branches_execute_each_instruction_of_their_code_once() {
 #[test]
 fn the_ceiling_kernels_keep_the_instructions_that_they_time() {
     let tools = ["clang-22", "ld.lld-22", "llvm-objdump-22"].map(|name| installed(&[name]));
-    let [Some(clang), Some(_), Some(objdump)] = tools else {
+    let [Some(clang), Some(_), Some(_)] = tools else {
         return;
     };
     let folder = scratch();
@@ -108,7 +143,6 @@ fn the_ceiling_kernels_keep_the_instructions_that_they_time() {
             .arg(format!("--offload-arch={arch}"));
         compile.arg(in_repository("examples/hip/ceilings.hip"));
         compile.arg("-o").arg(&file).run().succeeds();
-        let code = mnemonics(&objdump, &file);
         // Each loop is unrolled eight times. The FP32 chains are packed in pairs.
         for (kernel, prefix, expected) in [
             ("read_global", "global_load_dwordx4", 8),
@@ -118,12 +152,18 @@ fn the_ceiling_kernels_keep_the_instructions_that_they_time() {
             ("mfma_f32", "v_mfma", 8),
             ("mfma_f16", "v_mfma", 8),
         ] {
-            let named = format!("_Z{}{kernel}", kernel.len());
-            let (_, all) = code
+            let mut isa = rocpmc(["isa", "--mnemonics", "--format", "csv", "-k"]);
+            let rows = isa
+                .arg(format!("^{kernel}"))
+                .arg(&file)
+                .run()
+                .succeeds()
+                .csv();
+            let timed = rows
                 .iter()
-                .find(|(name, _)| name.starts_with(&named))
-                .unwrap();
-            assert_eq!(count(all, prefix), expected, "{arch} {kernel}");
+                .filter(|row| row["mnemonic"].starts_with(prefix));
+            let found: u64 = timed.map(|row| row["count"].parse::<u64>().unwrap()).sum();
+            assert_eq!(found, expected, "{arch} {kernel}");
         }
     }
 }

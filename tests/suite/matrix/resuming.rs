@@ -1,0 +1,70 @@
+//! Evidence is kept while it holds, and is stale once anything behind it has changed.
+
+use super::{Project, WAVES, assert_cell, cells, statuses};
+use crate::support::{ROCPMC, Runnable, program};
+
+const APP: &str = "echo >>runs; exec \"$ROCPMC\" sim --dispatches 1\n";
+
+fn project() -> Project {
+    let row = "command = ['sh', 'app.sh']\nstatus = 0\ninputs = ['data']";
+    let project = Project::new(WAVES, &[("app", row)]);
+    project.write("app.sh", APP);
+    project.write("data", "1");
+    project
+}
+
+/// Each time that the cell runs, the command runs twice.
+fn times_run(project: &Project) -> usize {
+    project.read("runs").lines().count() / 2
+}
+
+#[test]
+fn a_run_resumes_and_redoes_what_has_changed() {
+    let project = project();
+    assert_eq!(statuses(&project.cells(&["--show"], 3)), ["not run"]);
+    assert!(!project.path("m.evidence").exists());
+    assert_eq!(project.cells(&[], 0), project.cells(&[], 0));
+    assert_eq!(times_run(&project), 1);
+    let other_profile = project.read("m.toml").replace("launch.waves", "7.1");
+    for (file, content, part) in [
+        ("data", "2", "the workload changed"),
+        ("app.sh", &*format!("{APP}\n"), "the workload changed"),
+        ("m.toml", &*other_profile, "the profile changed"),
+    ] {
+        let before = project.read(file);
+        project.write(file, content);
+        assert_cell(&project.cells(&["--show"], 3)[0], "stale", part);
+        project.write(file, before);
+    }
+    project.write("data", "2");
+    assert_eq!(statuses(&project.cells(&[], 0)), ["accepted"]);
+    assert_eq!(times_run(&project), 2);
+    project.run(&["--fresh"]).succeeds();
+    assert_eq!(times_run(&project), 3);
+}
+
+#[test]
+fn a_cell_from_another_build_is_stale() {
+    let project = project();
+    project.run(&[]).succeeds();
+    let rebuilt = project.path("rebuilt");
+    let mut rebuild = program("sh");
+    rebuild.args(["-c", r#"cp "$0" "$1" && echo >>"$1""#, ROCPMC]);
+    rebuild.arg(&rebuilt).run().succeeds();
+    let run = |flags: &[&str]| {
+        let mut command = program(&rebuilt);
+        command
+            .arg("matrix")
+            .arg(project.path("m.toml"))
+            .args(flags);
+        command
+            .args(["--format", "json"])
+            .env("ROCPMC", ROCPMC)
+            .run()
+    };
+    let shown = cells(run(&["--show"]).exits(3));
+    assert_cell(&shown[0], "stale", "rocpmc changed");
+    assert_eq!(times_run(&project), 1);
+    assert_eq!(statuses(&cells(run(&[]).succeeds())), ["accepted"]);
+    assert_eq!(times_run(&project), 2);
+}
