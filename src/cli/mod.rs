@@ -127,6 +127,12 @@ fn parse() -> Cli {
 }
 
 fn run(command: Command) -> anyhow::Result<Exit> {
+    if matches!(
+        command,
+        Command::Analyze(_) | Command::Diff(_) | Command::Export(_)
+    ) {
+        crate::os::allocator::keep_freed_memory();
+    }
     match command {
         Command::Profile(args) => profile::run(*args),
         Command::Analyze(args) => analyze::run(*args),

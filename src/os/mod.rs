@@ -4,6 +4,8 @@
 #[cfg(feature = "cli")]
 pub mod accounting;
 #[cfg(feature = "cli")]
+pub mod allocator;
+#[cfg(feature = "cli")]
 pub mod fork;
 pub mod guest;
 #[cfg(feature = "cli")]
