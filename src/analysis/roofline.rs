@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::builtin::{FormulaText, parse_builtin};
+use super::diagnosis::is_countable;
 use super::query::ratio;
 use super::{Analysis, Group, MetricIndex, Query};
 use crate::catalog::{Catalog, Expr, LaunchField, Metric, MetricId, Row, Stat, Table};
@@ -67,6 +68,7 @@ pub struct Roof {
     row: u32,
     amount: Expr,
     ceiling: Expr,
+    is_countable: bool,
 }
 
 /// One group's operations of one type.
@@ -149,6 +151,7 @@ impl Roofline {
                     is_measured: measured.is_some(),
                     spec,
                     row,
+                    is_countable: is_countable(&amount, catalog),
                     amount,
                     ceiling: measured.unwrap_or(parse(&spec.vendor_peak)?),
                 })
@@ -281,7 +284,7 @@ impl Roof {
             formula: ratio(self.amount.clone(), Expr::Launch(LaunchField::DurationNs)),
             peak: Some(self.ceiling.clone()),
             bounds: None,
-            collectable: true,
+            collectable: self.is_countable,
         }
     }
 }
@@ -301,6 +304,7 @@ fn intensity(pipe: &Roof, level: &Roof) -> Metric {
         ),
         formula: ratio(pipe.amount.clone(), level.amount.clone()),
         peak: None,
+        collectable: pipe.is_countable && level.is_countable,
         ..pipe.rate(3, "OP/B")
     }
 }

@@ -132,7 +132,10 @@ pub fn raw_counter_block(counters: &[String]) -> Block {
         description: format!("The hardware counter {name}, summed over its instances."),
         caveat: None,
         advice: None,
-        formula: super::query::ratio(Expr::Counter(canonical_counter(name).into()), Expr::Norm),
+        formula: super::query::ratio(
+            Expr::Counter(canonical_counter(name.trim_end_matches("_instances")).into()),
+            Expr::Norm,
+        ),
         peak: None,
         bounds: None,
         collectable: true,

@@ -8,7 +8,7 @@ use super::Exit;
 use super::blocks::{BlockArgs, check_selection};
 use super::destination::{Destination, ReportFormat};
 use super::progress::with_progress;
-use super::view::{ComputeArgs, kernel_lines, nothing_matched};
+use super::view::{ComputeArgs, kernel_lines, nothing_matched, resolve_blocks};
 use crate::analysis::diff::{Comparison, Gate, Judgement, Side};
 use crate::analysis::roofline::{BLOCK as ROOFLINE_BLOCK, Ceilings, Choice, Roofline};
 use crate::analysis::{Analysis, Filter, GroupBy, KernelChoice, Query, Workload};
@@ -39,7 +39,7 @@ pub enum Pairing {
 }
 
 pub fn run(request: &Request<'_>) -> anyhow::Result<Exit> {
-    let (definitions, given) = request.blocks.resolve()?;
+    let (definitions, given) = resolve_blocks(request.blocks, request.paths[1])?;
     let selection = with_gated_metrics(&given, request.gates, &definitions)?;
     let open = |side: usize| {
         request

@@ -8,15 +8,17 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
 use super::Exit;
+use super::blocks::BlockArgs;
 use crate::analysis::{
     Aggregate, Analysis, Filter, GroupBy, KernelChoice, Normalization, Place, Query, Workload,
     analyze,
 };
-use crate::catalog::Definitions;
+use crate::catalog::{Definitions, Selection};
 use crate::dispatch::{NamePattern, parse_range};
 use crate::gpu::Corrections;
 use crate::output::shorten;
 use crate::report::{self, TimeUnit};
+use crate::store::Config;
 use crate::text::printable;
 use crate::{import, log};
 
@@ -117,6 +119,33 @@ impl ComputeArgs {
             filter,
         )?)
     }
+}
+
+/// Without `--config-dir`, the custom blocks are those with which the workload was profiled.
+pub fn resolve_blocks(
+    blocks: &BlockArgs,
+    workload: &Path,
+) -> anyhow::Result<(Definitions, Selection)> {
+    let profiled = Config::read(workload)
+        .ok()
+        .and_then(|config| config.config_dir);
+    let Some(dir) = profiled.filter(|_| blocks.config.config_dir.is_none()) else {
+        return blocks.resolve();
+    };
+    let mut as_profiled = blocks.clone();
+    as_profiled.config.config_dir = Some(dir.clone());
+    if as_profiled.config.definitions().is_ok() {
+        log::info(format_args!(
+            "using the blocks in {}, as the profile did",
+            dir.display()
+        ));
+        return as_profiled.resolve();
+    }
+    log::warn(format_args!(
+        "it was profiled with --config-dir {}, which cannot be used now; give --config-dir again",
+        dir.display()
+    ));
+    blocks.resolve()
 }
 
 /// Lets clap read a library enum that has a `name` method.

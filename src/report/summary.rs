@@ -81,10 +81,18 @@ impl Report<'_> {
         let unknown = shown
             .iter()
             .filter(|(_, _, diagnosis)| diagnosis.bound == Bound::Unknown);
+        let proviso = if shown
+            .iter()
+            .all(|(_, _, diagnosis)| diagnosis.counts_every_unit)
+        {
+            ""
+        } else {
+            " where a unit is saturated, since this GPU cannot count them all"
+        };
         Some(match unknown.filter_map(|(_, _, diagnosis)| diagnosis.gap).min()? {
             _ if self.analysis.counters_are_dead => ("unknown: the counters read zero.".to_owned(), None),
             Missing::NotCollected | Missing::Stitched => (
-                "unknown: some counters of the verdict were not collected. -b triage would settle it:".to_owned(),
+                format!("unknown: some counters of the verdict were not collected. -b triage would settle it{proviso}:"),
                 Some(profile_command(self.workload.recording(), &["triage".to_owned()])),
             ),
             Missing::NoCounter | Missing::ZeroDivisor => {
@@ -102,13 +110,13 @@ pub(super) fn load_flags(diagnosis: &Diagnosis) -> Flags {
         .fold(Flags::default(), |flags, load| flags | load.flags)
 }
 
-/// A load, marked if its inputs disagree.
+/// A load, marked if its inputs disagree or if another unit may be busier.
 pub(super) fn load_cell(load: Option<Load>) -> Cell {
     load.map_or(Cell::Figure("-".into()), |load| {
-        let is_doubtful = load.flags.has(Flag::Unstable) || load.flags.has(Flag::Clamped);
         Cell::Figure(format!(
-            "{}{}",
-            if is_doubtful { "~" } else { "" },
+            "{}{}{}",
+            if load.may_be_exceeded { "≥" } else { "" },
+            if is_doubtful(load) { "~" } else { "" },
             grouped(load.pct, 0)
         ))
     })
@@ -128,19 +136,11 @@ pub(super) fn write(report: &Report<'_>, page: &mut Page<'_>) -> io::Result<()> 
     let name_width =
         page.width - FIXED_COLUMNS - finding_width.unwrap_or(0).max("top finding".len());
     page.table(verdict_table(report, &shown, name_width))?;
-    let mut notes =
-        String::from("compute, memory: the busiest unit of each kind, in % of its peak.");
-    if shown.iter().any(|(_, _, diagnosis)| {
-        [Flag::Unstable, Flag::Clamped]
-            .iter()
-            .any(|&flag| load_flags(diagnosis).has(flag))
-    }) {
-        notes.push_str(" ~: from launches that disagree.");
-    }
+    let mut notes = load_legend(&shown);
     let short: Vec<String> = shown
         .iter()
         .filter(|(_, group, _)| group.is_short)
-        .map(|(index, ..)| report.number_of(*index).to_string())
+        .map(|(index, ..)| format!("#{}", report.number_of(*index)))
         .collect();
     if !short.is_empty() {
         notes.push_str(&format!(
@@ -177,6 +177,27 @@ pub(super) fn write(report: &Report<'_>, page: &mut Page<'_>) -> io::Result<()> 
         write_finding(finding, page)?;
     }
     Ok(())
+}
+
+/// What the columns of loads and their marks mean.
+pub(super) fn load_legend(shown: &[(usize, &Group, &Diagnosis)]) -> String {
+    let mut legend =
+        String::from("compute, memory: the busiest unit of each kind, in % of its peak.");
+    let loads = shown
+        .iter()
+        .flat_map(|(_, _, diagnosis)| [diagnosis.compute, diagnosis.memory]);
+    let mut loads = loads.flatten();
+    if loads.clone().any(is_doubtful) {
+        legend.push_str(" ~: from launches that disagree.");
+    }
+    if loads.any(|load| load.may_be_exceeded) {
+        legend.push_str(" ≥: a unit that was not measured may be busier.");
+    }
+    legend
+}
+
+fn is_doubtful(load: Load) -> bool {
+    load.flags.has(Flag::Unstable) || load.flags.has(Flag::Clamped)
 }
 
 fn top_finding(diagnosis: &Diagnosis) -> Option<&'static str> {

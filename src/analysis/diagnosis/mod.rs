@@ -13,9 +13,9 @@ use rayon::prelude::*;
 pub(super) use self::observations::Observations;
 use self::observations::Run;
 pub use self::rule_text::RuleText;
-pub(super) use self::rules::locals;
 use self::rules::{Rule, Witness};
 pub use self::rules::{Rules, Scope};
+pub(super) use self::rules::{is_countable, locals};
 pub(super) use self::spec::SPEC;
 pub use self::static_code::{MixRow, StaticCode};
 pub use self::verdict::{Bound, Load};
@@ -34,6 +34,8 @@ pub struct Diagnosis {
     pub loads: Vec<Load>,
     /// Why the load of some unit is unknown.
     pub gap: Option<Missing>,
+    /// Whether this GPU has the counters for the load of every unit.
+    pub counts_every_unit: bool,
     /// Best first.
     pub findings: Vec<Finding>,
     /// The kernel's machine code, where the profile saved it.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::rules::{columns_of, locals};
+use super::rules::{columns_of, is_countable, locals};
 use super::spec::{RuleSpec, SPEC};
 use crate::analysis::builtin::FormulaText;
 use crate::catalog::{Catalog, Expr};
@@ -31,7 +31,8 @@ impl RuleText {
         let spec: &'static RuleSpec = SPEC.rule.iter().find(|spec| spec.key == key)?;
         let condition = written(&spec.when, catalog);
         let gain_pct = spec.gain_pct.as_ref().map(|gain| written(gain, catalog));
-        let counters = spec.when.parse(catalog, &locals(catalog)).map(|when| {
+        let when = spec.when.parse(catalog, &locals(catalog));
+        let counters = when.filter(|when| is_countable(when, catalog)).map(|when| {
             let columns = columns_of(&when).into_iter();
             let mut names: Vec<String> = columns.map(|(name, _)| name.to_string()).collect();
             names.dedup();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::observations::OBSERVATIONS;
 use super::spec::{EvidenceSpec, RuleSpec, SPEC, UnitSpec};
 use crate::analysis::{ExtraIndex, Normalization, Query, Workload};
-use crate::catalog::{Bounds, Catalog, Expr, MetricId};
+use crate::catalog::{Bounds, Catalog, Counters, Expr, MetricId};
 
 /// Add them to a query with [`Rules::prepare`], run it, and call [`Rules::diagnose`].
 pub struct Rules {
@@ -16,6 +16,7 @@ pub struct Rules {
     /// For each row of the instruction mix, if there is machine code to set it beside.
     pub(super) executed_mix: Vec<Option<ExtraIndex>>,
     pub(super) sees_all_launches: bool,
+    pub(super) counts_every_unit: bool,
 }
 
 /// Which counters the rules may read.
@@ -67,6 +68,7 @@ impl Rules {
                 units: SPEC.unit.iter().map(|unit| (unit, None)).collect(),
                 rules: Vec::new(),
                 executed_mix: Vec::new(),
+                counts_every_unit: false,
                 sees_all_launches,
             };
         };
@@ -81,6 +83,11 @@ impl Rules {
                 )
             })
             .collect();
+        let counts_every_unit = SPEC.unit.iter().all(|unit| {
+            locals
+                .get(&unit.name)
+                .is_some_and(|load| is_countable(load, catalog))
+        });
         let has_code = !workload.recording().code_objects.is_empty();
         let executed = SPEC
             .mix
@@ -118,9 +125,17 @@ impl Rules {
             units,
             rules,
             executed_mix,
+            counts_every_unit,
             sees_all_launches,
         }
     }
+}
+
+/// Whether the architecture has the counters for a formula.
+pub(in crate::analysis) fn is_countable(formula: &Expr, catalog: &Catalog) -> bool {
+    let counters = Counters::of(&catalog.arch);
+    formula
+        .is_computable(&|name: &str| counters.is_some_and(|counters| counters.get(name).is_some()))
 }
 
 /// The counters that a formula reads, each with whether it reads it per channel.

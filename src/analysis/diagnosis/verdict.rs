@@ -22,6 +22,8 @@ pub struct Load {
     /// Of the unit's peak, at the clock at which the kernel ran.
     pub pct: f64,
     pub flags: Flags,
+    /// It is the busiest measured unit of a side that has an unmeasured one.
+    pub may_be_exceeded: bool,
     side: Side,
     backs_up: bool,
 }
@@ -61,13 +63,22 @@ impl Rules {
                     unit: &spec.title,
                     pct,
                     flags: value.flags,
+                    may_be_exceeded: false,
                     side: spec.side,
                     backs_up: spec.backs_up,
                 }),
-                Err(reason) => gaps.push(reason),
+                Err(reason) => gaps.push((spec.side, reason)),
             }
         }
-        judge(loads, gaps.into_iter().min())
+        // A gap that the user can close comes before one that the GPU always has.
+        let reasons = gaps.iter().map(|&(_, reason)| reason);
+        let gap = reasons.min_by_key(|&reason| (reason == Missing::NoCounter, reason));
+        let mut diagnosis = judge(loads, gap);
+        diagnosis.counts_every_unit = self.counts_every_unit;
+        for load in diagnosis.compute.iter_mut().chain(&mut diagnosis.memory) {
+            load.may_be_exceeded = gaps.iter().any(|&(side, _)| side == load.side);
+        }
+        diagnosis
     }
 }
 
@@ -116,6 +127,7 @@ fn judge(loads: Vec<Load>, gap: Option<Missing>) -> Diagnosis {
         memory,
         limiter: leader.map(limiter),
         gap,
+        counts_every_unit: true,
         findings: Vec::new(),
         code: None,
         ruled_out: Vec::new(),
@@ -139,6 +151,7 @@ mod tests {
                     unit,
                     pct,
                     flags: Flags::default(),
+                    may_be_exceeded: false,
                     side,
                     backs_up: false,
                 })

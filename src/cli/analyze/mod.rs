@@ -17,13 +17,14 @@ use self::sides::Occurrences;
 use super::blocks::{BlockArgs, ListArgs, check_selection};
 use super::destination::{Destination, ReportFormat};
 use super::progress::with_progress;
-use super::view::{ComputeArgs, FilterArgs, nothing_matched};
+use super::view::{ComputeArgs, FilterArgs, nothing_matched, resolve_blocks};
 use super::{Exit, compare};
 use crate::analysis::{Filter, GroupBy, Query, Rules, Scope, Workload, analyze, raw_counter_block};
 use crate::catalog::{Definitions, Selection};
 use crate::log;
 use crate::output::Table;
 use crate::report::{self, Report, SIMULATED_NOTICE};
+use crate::store::Config;
 
 /// Report which kernel is slow, and why
 #[derive(Debug, clap::Args)]
@@ -106,6 +107,15 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     }
 }
 
+/// Whether it was profiled with `--counters` and without `-b`.
+fn has_only_raw_counters(workload: &Path) -> bool {
+    Config::read(workload).is_ok_and(|config| {
+        config.exported_from.is_none()
+            && config.selection.is_empty()
+            && !config.raw_counters.is_empty()
+    })
+}
+
 fn warn_of_idle(flags: &[&str], output: &str) {
     if !flags.is_empty() {
         log::warn(format_args!("{}: no effect on {output}", flags.join(", ")));
@@ -147,7 +157,7 @@ impl Args {
             let idle = self.look.idle_flags(self.destination.format(), false);
             warn_of_idle(&idle, "a report in this format");
         }
-        let (definitions, given) = self.blocks.resolve()?;
+        let (definitions, given) = resolve_blocks(&self.blocks, path)?;
         let filter = self.filter.filter();
         let workload = self.compute.open(path, &definitions, &filter)?;
         if self.list_nodes {
@@ -237,6 +247,7 @@ impl Args {
             (true, false) => given,
             (false, true) => only("4")?,
             _ if !self.counters.is_empty() || recording.counters.is_empty() => only("0")?,
+            _ if has_only_raw_counters(&recording.path) => only("0")?,
             _ => Selection::parse(&recording.selection, definitions).unwrap_or_else(|error| {
                 log::warn(format_args!("showing every block, since the profile's own selection is not understood here: {error}"));
                 Selection::default()

@@ -11,7 +11,7 @@ use std::io::{self, Write};
 pub(super) use self::charts::spread_chart;
 pub(super) use self::document::Document;
 pub(super) use self::markup::Html;
-use super::summary::{evidence_text, gain_text, verdict_table};
+use super::summary::{evidence_text, gain_text, load_legend, verdict_table};
 use super::tables::{Legend, metric_table};
 use super::text::{describe, title_line};
 use super::{Report, channels, code, lists, memory_chart};
@@ -31,7 +31,7 @@ pub fn write_html(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
 
     html.element("h2", "", "Summary");
     html.linked_table(&verdict_table(report, &heaviest, NAME_WIDTH), 1);
-    html.element("p", "note", "compute, memory: the busiest unit of each kind, in % of its peak. ~: from launches that disagree.");
+    html.element("p", "note", &load_legend(&heaviest));
     if let Some((note, command)) = report.unknown_note(&heaviest) {
         html.element("p", "note", &note);
         command.inspect(|command| html.element("pre", "", command));

@@ -268,7 +268,29 @@ fn raw_counters_are_shown_as_they_were_counted() {
         number(&values(&workload, &[]), "counter.SQ_WAVES", "avg"),
         1.0
     );
+    assert_eq!(column(&values(&workload, &[]), "key"), ["counter.SQ_WAVES"]);
     analyze(&workload, &["--counters", "TCC_HIT"])
         .exits(2)
         .says("no counter `TCC_HIT`");
+}
+
+#[test]
+fn the_custom_blocks_of_the_profile_are_found_again() {
+    let scratch = scratch();
+    let blocks = scratch.path().join("mine");
+    fs::create_dir(&blocks).unwrap();
+    let block = "id = 30\ntitle = 'Mine'\n[[table]]\nid = 1\ntitle = 'Waves'\n[[table.metric]]\n\
+                 key = 'mine.triple'\ntitle = 'Triple'\nunit = 'waves'\nformula = '3 * SQ_WAVES'\n";
+    fs::write(blocks.join("mine.toml"), block).unwrap();
+    let workload = simulate(
+        scratch.path(),
+        "w",
+        &["--config-dir", blocks.to_str().unwrap(), "-b", "30"],
+        &["--kernels", "advance_step", "--dispatches", "3"],
+    );
+    assert_eq!(number(&values(&workload, &[]), "mine.triple", "avg"), 3.0);
+    fs::remove_dir_all(&blocks).unwrap();
+    analyze(&workload, &["--summary"])
+        .succeeds()
+        .says("give --config-dir again");
 }

@@ -2,7 +2,7 @@
 
 use rocpmc::catalog::Catalog;
 
-use crate::analyze::{analyze, simulate, values};
+use crate::analyze::{analyze, find, simulate, values};
 use crate::support::{CsvRow, Runnable, in_repository, recording, rocpmc, scratch};
 
 #[track_caller]
@@ -151,4 +151,44 @@ fn rules_and_drivers_name_only_metrics_that_exist() {
         .chain(entries("driver").filter_map(|driver| driver["metric"].as_str()))
         .filter(|key| catalog.metric_by_key(key).is_none());
     assert_eq!(unknown.collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn what_a_gpu_cannot_count_is_not_promised() {
+    let scratch = scratch();
+    let copy = |arch| {
+        [
+            "--arch",
+            arch,
+            "--kernels",
+            "stream_copy",
+            "--dispatches",
+            "20",
+        ]
+    };
+    let radeon = simulate(scratch.path(), "radeon", &["-b", "12"], &copy("gfx1100"));
+    let text = analyze(&radeon, &["--summary"])
+        .succeeds()
+        .prints("≥0")
+        .stdout;
+    assert!(
+        text.replace('\n', " ")
+            .contains("this GPU cannot count them all"),
+        "{text}"
+    );
+    let mi100 = simulate(
+        scratch.path(),
+        "mi100",
+        &["-b", "roofline"],
+        &copy("gfx908"),
+    );
+    let rows = values(&mi100, &["-b", "4"]);
+    assert_eq!(
+        find(&rows, "roofline.vector_fp64", "avg")["flags"],
+        "missing:no_counter"
+    );
+    rocpmc(["explain", "slow_math", "--arch", "gfx908"])
+        .run()
+        .succeeds()
+        .prints("never reported");
 }
