@@ -54,8 +54,7 @@ class Inputs:
         script: Command = [sys.executable, peer_files / "scale_workload.py"]
         source = peer_files / "recordings" / recording
         return self.made(
-            f"{recording}-{dispatches}",
-            [*script, source, str(dispatches), str(KERNELS), "{}"],
+            f"{recording}-{dispatches}", [*script, source, str(dispatches), str(KERNELS), "{}"]
         )
 
     def parquet(self, source: Path) -> Path:
@@ -67,9 +66,7 @@ class Inputs:
         sim = ["sim", "--dispatches", str(dispatches), "--noise", "5"]
         sim += ["--copies", copies, "--kernels", *MODEL_KERNELS]
         profile: Command = [self.rocpmc, "profile", "--mode", "once", "-p", "{}"]
-        return self.made(
-            f"sim-{dispatches}-{kernels}", [*profile, "--", self.rocpmc, *sim]
-        )
+        return self.made(f"sim-{dispatches}-{kernels}", [*profile, "--", self.rocpmc, *sim])
 
     def analyze(self, folder: Path, *flags: str, repeats: int = 5) -> Cost:
         return median_of([self.rocpmc, "analyze", "-p", folder, *flags], repeats)
@@ -94,10 +91,7 @@ def beside_peer(inputs: Inputs, peer: Path | None) -> Iterator[Row]:
     measured = faster(inputs.analyze(small, "--tables", "all"), peer_full)
     yield row("The same with the tables of all 20 kernels", PEER, "", measured)
 
-    for dispatches, memory, times in [
-        (100_000, ", at most 300 MB", "1,000"),
-        (10_000, "", "300"),
-    ]:
+    for dispatches, memory, times in [(100_000, ", at most 300 MB", "1,000"), (10_000, "", "300")]:
         folder = inputs.csv(dispatches)
         ours = [inputs.analyze(f, "-b", "2") for f in (folder, inputs.parquet(folder))]
         peer_cost = theirs(folder, "-b", "2")

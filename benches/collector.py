@@ -72,9 +72,7 @@ def on_real_sdk(collector: Collector) -> Iterator[Row]:
     library = Path(os.environ["HARNESS_BIN"]) / "libbaseline_tool.so"
     flags = ["--counters", *collector.full_blocks()]
     more = sorted(
-        100
-        * collector.ours(app, flags, env).cpu_s
-        / collector.baseline(app, library, env).cpu_s
+        100 * collector.ours(app, flags, env).cpu_s / collector.baseline(app, library, env).cpu_s
         - 100
         for _ in range(PAIRS)
     )
@@ -90,9 +88,7 @@ def on_simulated_sdk(collector: Collector) -> Iterator[Row]:
         source = collector.shared / "sdk/harness/baseline_tool.c"
         measure(["cc", "-O2", "-shared", "-fPIC", "-o", library, source, "-ldl"])
         baseline_s = min(collector.baseline(app, library, {}).cpu_s for _ in range(3))
-    ours_s = min(
-        collector.ours(app, ["--counters", *counters], {}).cpu_s for _ in range(3)
-    )
+    ours_s = min(collector.ours(app, ["--counters", *counters], {}).cpu_s for _ in range(3))
     records = sum(counters.values())
     costs = [
         f"{s / dispatches * 1e9:,.0f} ns per dispatch, {s / dispatches / records * 1e9:.1f} per record"
@@ -104,9 +100,7 @@ def on_simulated_sdk(collector: Collector) -> Iterator[Row]:
     alone = measure(app)
     filtered_s = collector.ours(app, ["-k", "no_such_kernel"], {}).cpu_s - alone.cpu_s
     measured = f"{filtered_s / dispatches * 1e9:,.0f} ns more per dispatch"
-    yield row(
-        "A kernel that is filtered out", "no tool", "next to no CPU time", measured
-    )
+    yield row("A kernel that is filtered out", "no tool", "next to no CPU time", measured)
 
     grown = [
         collector.ours(collector.sim(n), [], {}).peak_mb - alone.peak_mb

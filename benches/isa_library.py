@@ -37,10 +37,7 @@ def llvm(tool: str) -> str:
 def extract(library: Path, folder: Path) -> list[Path]:
     """Writes each bundle entry for TARGET to a file of its own."""
     paths: list[Path] = []
-    with (
-        library.open("rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
-    ):
+    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         for start in range(0, len(data), 4096):
             if data[start : start + len(BUNDLE)] != BUNDLE:
                 continue
@@ -85,9 +82,7 @@ def functions(code_object: Path) -> Iterator[list[str]]:
     table = subprocess.check_output(
         [llvm("llvm-readelf"), "--symbols", "--wide", code_object], text=True
     )
-    sizes = {
-        int(address, 16): int(size, 0) for address, size in FUNCTION.findall(table)
-    }
+    sizes = {int(address, 16): int(size, 0) for address, size in FUNCTION.findall(table)}
     for listing in code_object.with_suffix(".txt").read_text().split(">:\n")[1:]:
         lines = INSTRUCTION.findall(listing)
         start = int(lines[0][2], 16) if lines else -1
@@ -116,18 +111,14 @@ def heap_kib(pid: int) -> int:
     """The anonymous memory of a process and its children, each page counted once."""
     try:
         own = re.search(
-            r"^Pss_Anon: +(\d+)",
-            Path(f"/proc/{pid}/smaps_rollup").read_text(),
-            re.MULTILINE,
+            r"^Pss_Anon: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE
         )
         children = " ".join(
             path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")
         )
     except OSError:
         return 0
-    return (int(own[1]) if own else 0) + sum(
-        heap_kib(int(child)) for child in children.split()
-    )
+    return (int(own[1]) if own else 0) + sum(heap_kib(int(child)) for child in children.split())
 
 
 def peak_heap_mb(command: list[str]) -> float:
@@ -140,9 +131,7 @@ def peak_heap_mb(command: list[str]) -> float:
 
 
 def rows(command: list[str]) -> list[dict[str, str]]:
-    return list(
-        csv.DictReader(subprocess.check_output(command, text=True).splitlines())
-    )
+    return list(csv.DictReader(subprocess.check_output(command, text=True).splitlines()))
 
 
 def run(rocpmc: Path, library: Path) -> list[dict[str, str]]:

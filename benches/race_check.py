@@ -64,7 +64,13 @@ def oclgrind_command(source: Path, launch: Launch, folder: Path) -> list[str]:
     lines += [oclgrind_argument(value, declared, launch) for value, declared in arguments]
     description = folder / "launch.sim"
     description.write_text("\n".join(lines) + "\n")
-    return [installed("oclgrind-kernel"), "--data-races", "--build-options", "-I.", str(description)]
+    return [
+        installed("oclgrind-kernel"),
+        "--data-races",
+        "--build-options",
+        "-I.",
+        str(description),
+    ]
 
 
 def rocpmc_command(rocpmc: Path, corpus: Path, launch: Launch) -> list[str]:
@@ -133,17 +139,30 @@ def survey(rocpmc: Path, library: Path) -> list[dict[str, str]]:
 
     everything = f"Race check of all {len(kernels):,} {SURVEY_ARCH} kernels, with guessed launches"
     return [
-        {"work": everything, "beside": "", "target": "no panic, no hang", "measured": f"{elapsed:.0f} s"},
+        {
+            "work": everything,
+            "beside": "",
+            "target": "no panic, no hang",
+            "measured": f"{elapsed:.0f} s",
+        },
         share("Kernels with LDS instructions that reach a verdict", len(decided), "half"),
-        share("... having run an LDS instruction", sum(row["lds_sites_executed"] != "0" for row in decided)),
-        share("... having run all of them", sum(row["lds_sites_executed"] == row["lds_sites"] for row in decided)),
+        share(
+            "... having run an LDS instruction",
+            sum(row["lds_sites_executed"] != "0" for row in decided),
+        ),
+        share(
+            "... having run all of them",
+            sum(row["lds_sites_executed"] == row["lds_sites"] for row in decided),
+        ),
         share("... with a race", sum(row["verdict"] == "race" for row in decided)),
         *(share(f"Incomplete: {cause}", count) for cause, count in causes.most_common()),
     ]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("rocpmc", type=Path)
     parser.add_argument("--corpus", type=Path, help="a folder with launches.json")
     parser.add_argument("--library", type=Path, help="a library with gfx90a code")

@@ -31,9 +31,7 @@ def named(variable: str) -> Path | None:
 def inventory(rocpmc: Path) -> Iterable[Row]:
     if library := named("ROCPMC_BENCH_LIBRARY"):
         return isa_library.run(rocpmc, library)
-    return [
-        row("`isa`", "llvm-objdump", "", "skipped: ROCPMC_BENCH_LIBRARY is not set")
-    ]
+    return [row("`isa`", "llvm-objdump", "", "skipped: ROCPMC_BENCH_LIBRARY is not set")]
 
 
 def races(rocpmc: Path) -> Iterable[Row]:
