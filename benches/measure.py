@@ -10,6 +10,7 @@ from pathlib import Path
 
 Row = dict[str, str]
 Command = Sequence[str | Path]
+GNU_TIME = Path("/usr/bin/time")
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,16 @@ class Cost:
 
 def measure(command: Command, env: Mapping[str, str] | None = None) -> Cost:
     """Output goes to a file, as it would for a user who keeps the report."""
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+    with (
+        tempfile.TemporaryFile() as out,
+        tempfile.TemporaryFile() as errors,
+        tempfile.NamedTemporaryFile("r") as peak_kib,
+    ):
+        # A child of Python starts with Python's peak memory, so GNU time reads the peak.
+        timed: Command = [GNU_TIME, "--format=%M", "--output", peak_kib.name, *command]
         start = time.perf_counter()
         process = subprocess.Popen(
-            command, stdout=out, stderr=errors, env={**os.environ, **(env or {})}
+            timed, stdout=out, stderr=errors, env={**os.environ, **(env or {})}
         )
         _, status, usage = os.wait4(process.pid, 0)
         wall_s = time.perf_counter() - start
@@ -33,7 +40,7 @@ def measure(command: Command, env: Mapping[str, str] | None = None) -> Cost:
             errors.seek(0)
             said = errors.read().decode(errors="replace")[-2000:]
             raise SystemExit(f"{command} failed:\n{said}")
-    return Cost(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+        return Cost(wall_s, usage.ru_utime + usage.ru_stime, int(peak_kib.read()) * 1024 / 1e6)
 
 
 def median_of(command: Command, repeats: int = 5) -> Cost:

@@ -18,7 +18,7 @@ import analyzer
 import collector
 import isa_library
 import race_check
-from measure import Row, row
+from measure import GNU_TIME, Row, row
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 SHARED = REPOSITORY.parent / "shared"
@@ -71,6 +71,8 @@ def main() -> None:
     args = parser.parse_args()
     if not args.rocpmc.is_file():
         parser.error(f"{args.rocpmc} does not exist; run `cargo build --release`")
+    if not GNU_TIME.is_file():
+        parser.error(f"peak memory is read with {GNU_TIME}; install the package `time`")
     if not SHARED.is_dir():
         parser.error(f"the inputs are made from {SHARED}, which does not exist")
     args.data.mkdir(parents=True, exist_ok=True)
