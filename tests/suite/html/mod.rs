@@ -85,6 +85,7 @@ fn the_page_has_every_part_and_its_controls_work() {
         const visible = (selector) => [...document.querySelectorAll(selector)].filter((element) => element.checkVisibility());
         const paper = () => getComputedStyle(document.body).backgroundColor;
         const result = { title: document.title, images: document.images.length, text: document.body.innerText };
+        result.names = [...document.querySelectorAll("section .name")].map((name) => name.textContent);
         result.parts = ["svg.roofline", "svg.memory", "svg.spread", ".heat", ".card h4"].map((part) => visible(part).length > 0);
         result.channels = visible(".heat")[0].children.length;
         const link = [...document.links].find((link) => link.textContent.startsWith("transpose"));
@@ -109,9 +110,10 @@ fn the_page_has_every_part_and_its_controls_work() {
     assert!(result["title"].as_str().unwrap().starts_with("rocpmc: "));
     let text = result["text"].as_str().unwrap();
     assert!(
-        text.contains(HOSTILE) && text.contains("SIMULATED") && text.contains("LDS bank conflicts"),
+        text.contains("SIMULATED") && text.contains("LDS bank conflicts"),
         "{text}"
     );
+    assert_eq!(result["names"][1], HOSTILE);
     assert_eq!(
         result["parts"],
         serde_json::json!([true, true, true, true, true])
@@ -150,15 +152,14 @@ fn a_comparison_is_a_page_too() {
         .succeeds();
     let Some(result) = probe(
         &page,
-        "return [document.images.length, document.body.innerText];",
+        "return [document.images.length, document.body.innerText,
+            document.querySelectorAll('section .name')[1].textContent];",
     ) else {
         return;
     };
     let text = result[1].as_str().unwrap();
     assert!(
-        result[0] == 0
-            && text.contains(HOSTILE)
-            && text.contains("What explains the change in time"),
+        result[0] == 0 && result[2] == HOSTILE && text.contains("What explains the change in time"),
         "{text}"
     );
 }
