@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from measure import Command, Cost, Row, measure, row
 ARCH = "gfx942"
 BASELINE = "`baseline_tool.c`"
 PAIRS = 7
+# A shared machine's speed drifts by far more than the difference that is measured. Two runs that
+# take turns on one core meet the same speed.
+ON_ONE_CORE = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
 Environment = dict[str, str]
 
 
@@ -58,6 +62,16 @@ class Collector:
         }
         return measure(app, env | tool)
 
+    def pairs(
+        self, app: Command, flags: list[str], library: Path, env: Environment
+    ) -> Iterator[tuple[float, float]]:
+        """Our CPU time and the baseline's, from runs at the same time."""
+        with ThreadPoolExecutor() as pool:
+            for _ in range(PAIRS):
+                ours = pool.submit(self.ours, app, flags, env)
+                baseline = pool.submit(self.baseline, app, library, env)
+                yield ours.result().cpu_s, baseline.result().cpu_s
+
     def sim(self, dispatches: int) -> Command:
         return [self.rocpmc, "sim", "--arch", ARCH, "--dispatches", str(dispatches)]
 
@@ -67,15 +81,12 @@ def on_real_sdk(collector: Collector) -> Iterator[Row]:
     if "HARNESS_SDK" not in os.environ:
         yield row(work, BASELINE, target, "skipped, since HARNESS_SDK is not set")
         return
-    app: Command = [collector.shared / "sdk/harness/app.sh", ARCH, "2000"]
+    app: Command = [*ON_ONE_CORE, collector.shared / "sdk/harness/app.sh", ARCH, "5000"]
     env = {"HARNESS_QUIET": "1", "HARNESS_KERNEL_US": "0"}
     library = Path(os.environ["HARNESS_BIN"]) / "libbaseline_tool.so"
     flags = ["--counters", *collector.full_blocks()]
-    more = sorted(
-        100 * collector.ours(app, flags, env).cpu_s / collector.baseline(app, library, env).cpu_s
-        - 100
-        for _ in range(PAIRS)
-    )
+    pairs = collector.pairs(app, flags, library, env)
+    more = sorted(100 * ours_s / baseline_s - 100 for ours_s, baseline_s in pairs)
     spread = f"{PAIRS} pairs, from {more[0]:+.1f}% to {more[-1]:+.1f}%"
     yield row(work, BASELINE, target, f"{statistics.median(more):+.1f}% ({spread})")
 
@@ -87,19 +98,16 @@ def on_simulated_sdk(collector: Collector) -> Iterator[Row]:
         library = Path(folder) / "baseline.so"
         source = collector.shared / "sdk/harness/baseline_tool.c"
         measure(["cc", "-O2", "-shared", "-fPIC", "-o", library, source, "-ldl"])
-        baseline_s = min(collector.baseline(app, library, {}).cpu_s for _ in range(3))
-    ours_s = min(collector.ours(app, ["--counters", *counters], {}).cpu_s for _ in range(3))
+        pairs = collector.pairs([*ON_ONE_CORE, *app], ["--counters", *counters], library, {})
+        more_ns = statistics.median(ours - baseline for ours, baseline in pairs) * 1e9 / dispatches
     records = sum(counters.values())
-    costs = [
-        f"{s / dispatches * 1e9:,.0f} ns per dispatch, {s / dispatches / records * 1e9:.1f} per record"
-        for s in (ours_s, baseline_s)
-    ]
-    work = f"CPU time of the process, every block full ({records:,} records), simulated SDK"
-    yield row(work, BASELINE, "", f"{costs[0]}, against {costs[1]}")
+    work = f"Collecting, every block full ({records:,} records), simulated SDK"
+    measured = f"{more_ns:,.0f} ns more per dispatch, {more_ns / records:.1f} ns per record"
+    yield row(work, BASELINE, "", measured)
 
-    alone = measure(app)
-    filtered_s = collector.ours(app, ["-k", "no_such_kernel"], {}).cpu_s - alone.cpu_s
-    measured = f"{filtered_s / dispatches * 1e9:,.0f} ns more per dispatch"
+    alone = measure(million := collector.sim(1_000_000))
+    filtered_s = collector.ours(million, ["-k", "no_such_kernel"], {}).cpu_s - alone.cpu_s
+    measured = f"{filtered_s * 1e3:,.0f} ns more per dispatch, for timing and storing it"
     yield row("A kernel that is filtered out", "no tool", "next to no CPU time", measured)
 
     grown = [
