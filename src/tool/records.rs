@@ -87,15 +87,23 @@ struct Requested {
 
 #[derive(Default)]
 struct Known {
-    /// The records of an earlier dispatch. The SDK keeps to this order, but does not promise to.
-    in_order: Vec<Target>,
+    order: Order,
     by_id: HashMap<u64, Target>,
+}
+
+/// The records of an earlier dispatch. The SDK keeps to this order, but does not promise to.
+#[derive(Default)]
+struct Order {
+    ids: Vec<u64>,
+    /// The positions of neighbours that go to one total, and its place.
+    runs: Vec<(Range<usize>, u32)>,
+    /// The position of each record that is also kept per channel, and its place.
+    channels: Vec<(usize, u32)>,
 }
 
 /// The places in a row to which a record is added. A place beyond the row takes nothing.
 #[derive(Clone, Copy)]
 struct Target {
-    record: u64,
     total: u32,
     channel: u32,
 }
@@ -169,7 +177,6 @@ impl Decoder {
             Some(first + channels.of_record(ids, record)?)
         });
         Target {
-            record,
             total: requested.map_or(NOWHERE, |counter| counter.total as u32),
             channel: channel.map_or(NOWHERE, |place| place as u32),
         }
@@ -183,41 +190,89 @@ fn is_untouched(value: f64) -> bool {
     value.to_bits() == UNTOUCHED.to_bits()
 }
 
+fn add(values: &mut [f64], place: u32, amount: f64) {
+    if let Some(value) = values.get_mut(place as usize) {
+        *value += amount;
+    }
+}
+
 impl Known {
     /// False if a record is new. Ids can repeat within a dispatch, so this always adds.
     fn sum(&self, records: &[CounterRecord], values: &mut [f64]) -> bool {
+        self.order.sum(records, values) || self.sum_in_any_order(records, values)
+    }
+
+    fn sum_in_any_order(&self, records: &[CounterRecord], values: &mut [f64]) -> bool {
         values.fill(UNTOUCHED);
-        let mut add = |place: u32, amount| {
-            if let Some(value) = values.get_mut(place as usize) {
-                *value += amount;
-            }
-        };
-        // A counter's records come in a run, whose sum can stay in a register.
-        let (mut total, mut run) = (NOWHERE, UNTOUCHED);
-        for (position, record) in records.iter().enumerate() {
-            let expected = self.in_order.get(position);
-            let expected = expected.filter(|target| target.record == record.id);
-            let Some(target) = expected.or_else(|| self.by_id.get(&record.id)) else {
-                return false;
-            };
-            if target.total != total {
-                add(total, run);
-                (total, run) = (target.total, UNTOUCHED);
-            }
-            run += record.counter_value;
-            add(target.channel, record.counter_value);
-        }
-        add(total, run);
-        true
+        records.iter().all(|record| {
+            let target = self.by_id.get(&record.id).inspect(|target| {
+                add(values, target.total, record.counter_value);
+                add(values, target.channel, record.counter_value);
+            });
+            target.is_some()
+        })
     }
 
     fn learn(&mut self, records: &[CounterRecord], decode: impl Fn(u64) -> Target) {
-        let targets = records.iter().map(|record| {
+        self.order = Order::default();
+        for record in records {
             let entry = self.by_id.entry(record.id);
-            *entry.or_insert_with(|| decode(record.id))
-        });
-        self.in_order = targets.collect();
+            let target = *entry.or_insert_with(|| decode(record.id));
+            self.order.push(record.id, target);
+        }
     }
+}
+
+impl Order {
+    fn push(&mut self, id: u64, target: Target) {
+        let position = self.ids.len();
+        self.ids.push(id);
+        match self.runs.last_mut() {
+            Some((run, total)) if *total == target.total => run.end += 1,
+            _ => self.runs.push((position..position + 1, target.total)),
+        }
+        if target.channel != NOWHERE {
+            self.channels.push((position, target.channel));
+        }
+    }
+
+    /// False if the records are not the ones of this order.
+    fn sum(&self, records: &[CounterRecord], values: &mut [f64]) -> bool {
+        if records.len() != self.ids.len() {
+            return false;
+        }
+        values.fill(UNTOUCHED);
+        for (run, total) in &self.runs {
+            let Some(sum) = sum_of_run(&records[run.clone()], &self.ids[run.clone()]) else {
+                return false;
+            };
+            add(values, *total, sum);
+        }
+        for &(position, channel) in &self.channels {
+            add(values, channel, records[position].counter_value);
+        }
+        true
+    }
+}
+
+/// `None` if the records do not have these ids.
+fn sum_of_run(records: &[CounterRecord], ids: &[u64]) -> Option<f64> {
+    // With one sum, each addition would wait for the one before it.
+    const SUMS: usize = 4;
+    let (mut sums, mut differing_bits) = ([UNTOUCHED; SUMS], 0);
+    let mut take = |records: &[CounterRecord], ids: &[u64]| {
+        for ((sum, record), id) in sums.iter_mut().zip(records).zip(ids) {
+            *sum += record.counter_value;
+            differing_bits |= record.id ^ id;
+        }
+    };
+    let (records, last_records) = records.as_chunks::<SUMS>();
+    let (ids, last_ids) = ids.as_chunks::<SUMS>();
+    for (records, ids) in records.iter().zip(ids) {
+        take(records, ids);
+    }
+    take(last_records, last_ids);
+    (differing_bits == 0).then(|| sums.iter().sum())
 }
 
 #[cfg(test)]
@@ -289,6 +344,21 @@ mod tests {
             decode(&decoder, &ids, &records),
             "[7.0, 7.0, 0.0, NaN, 1.0, NaN, 6.0, 0.0, 1.0, NaN, 6.0, 0.0]"
         );
+    }
+
+    #[test]
+    fn a_long_run_is_summed_whole_and_a_stranger_anywhere_in_it_is_noticed() {
+        let ids = DecimalIds::default();
+        let run: Vec<(u64, f64)> = (0..11).map(|n| (200 + n, f64::from(1 << n))).collect();
+        for position in 0..run.len() {
+            let decoder = decoder();
+            assert!(decode(&decoder, &ids, &run).starts_with("[NaN, NaN, 2047.0, NaN,"));
+            let mut changed = run.clone();
+            changed[position].0 = 300;
+            let moved = changed[position].1;
+            let expected = format!("[NaN, NaN, {:?}, {moved:?},", 2047.0 - moved);
+            assert!(decode(&decoder, &ids, &changed).starts_with(&expected));
+        }
     }
 
     #[test]

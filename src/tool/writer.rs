@@ -25,7 +25,7 @@ const QUEUED_ROWS: usize = 4096;
 const PATIENCE: Duration = Duration::from_secs(5);
 const EXIT_DEADLINE: Duration = Duration::from_secs(10);
 /// Between writes while rows arrive. Waking for each row would cost the callbacks a system call.
-const BUSY_INTERVAL: Duration = Duration::from_millis(10);
+const BUSY_INTERVAL: Duration = Duration::from_millis(50);
 /// Between looks at the running kernels while no row arrives.
 const IDLE_INTERVAL: Duration = Duration::from_millis(100);
 
