@@ -53,6 +53,8 @@ pub(in crate::analysis) struct UnitSpec {
     /// It counts as busy while it waits for the units behind it.
     #[serde(default)]
     pub backs_up: bool,
+    /// The highest load that a kernel can reach, where that is below 100.
+    pub attainable_pct: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]

@@ -26,6 +26,7 @@ pub struct Load {
     pub may_be_exceeded: bool,
     side: Side,
     backs_up: bool,
+    attainable_pct: f64,
 }
 
 impl Bound {
@@ -66,6 +67,7 @@ impl Rules {
                     may_be_exceeded: false,
                     side: spec.side,
                     backs_up: spec.backs_up,
+                    attainable_pct: spec.attainable_pct.unwrap_or(100.0),
                 }),
                 Err(reason) => gaps.push((spec.side, reason)),
             }
@@ -93,16 +95,15 @@ fn judge(loads: Vec<Load>, gap: Option<Missing>) -> Diagnosis {
     let (compute, memory) = (busiest(Side::Compute), busiest(Side::Memory));
     let saturated_pct = SPEC.verdict.saturated_from_pct;
     // A unit that was not measured may be busier, unless this one leaves it little room.
-    let needed_pct = if gap.is_some() {
-        saturated_pct
-    } else {
-        SPEC.verdict.bound_from_pct
+    let needed_pct = |load: &Load| match gap {
+        Some(_) => saturated_pct * load.attainable_pct / 100.0,
+        None => SPEC.verdict.bound_from_pct,
     };
     let leader = [compute, memory]
         .into_iter()
         .flatten()
         .max_by(|a, b| a.pct.total_cmp(&b.pct));
-    let leader = leader.filter(|load| load.pct >= needed_pct);
+    let leader = leader.filter(|load| load.pct >= needed_pct(load));
     // A saturated unit holds up those before it, which then look busy too.
     let limiter = |leader: Load| {
         let least_pct = if leader.backs_up {
@@ -154,6 +155,7 @@ mod tests {
                     may_be_exceeded: false,
                     side,
                     backs_up: false,
+                    attainable_pct: if unit == "HBM" { 85.0 } else { 100.0 },
                 })
                 .into(),
             gap,
@@ -181,9 +183,10 @@ mod tests {
     #[test]
     fn with_a_unit_unmeasured_only_saturation_settles_it() {
         let gap = Some(Missing::NotCollected);
-        assert_eq!(verdict([70.0, 10.0, 10.0], gap), (Bound::Unknown, None));
+        assert_eq!(verdict([67.0, 10.0, 10.0], gap), (Bound::Unknown, None));
+        assert_eq!(verdict([10.0, 79.0, 10.0], gap), (Bound::Unknown, None));
         assert_eq!(
-            verdict([85.0, 10.0, 10.0], gap),
+            verdict([69.0, 10.0, 10.0], gap),
             (Bound::Memory, Some("HBM"))
         );
     }
