@@ -7,6 +7,7 @@ use super::evidence::{Oracle, Share};
 use super::oracle::{consult, run_outputs};
 use super::plan::{Known, chooses};
 use super::trial::{Trial, option};
+use super::written::Snapshot;
 use super::{Error, Evidence, Status};
 use crate::analysis::{
     self, Analysis, AnalysisError, ExtraIndex, Filter, Flag, Group, Missing, Query, Value,
@@ -16,11 +17,18 @@ use crate::gpu::Corrections;
 use crate::text::counted;
 use crate::{import, store};
 
+/// No kernel that ran has zero in all of these.
+const SIGNS_OF_LIFE: [&str; 2] = ["SQ_WAVES", "GRBM_GUI_ACTIVE"];
+
 pub fn run(trial: &mut Trial<'_>) -> Result<(), Error> {
+    let (row, directory) = (trial.workload, trial.directory);
+    let files = || Snapshot::take(row, directory);
+    let at_first = files();
     let command = trial.resolved(&trial.workload.command);
     let Some(plain) = trial.step("plain", command.clone(), None)? else {
         return Ok(());
     };
+    let by_plain_run = files().since(&at_first);
     trial.evidence.baseline_seconds = Some(plain.seconds);
     trial.evidence.baseline_peak_memory_bytes = Some(plain.peak_memory_bytes);
     let verdict = consult(trial, "plain", &plain, std::slice::from_ref(&plain.stdout))?;
@@ -35,6 +43,7 @@ pub fn run(trial: &mut Trial<'_>) -> Result<(), Error> {
     }
     let recording = trial.folder.join("workload");
     let words = profile_command(trial, &recording, &command);
+    by_plain_run.let_the_clock_tick();
     let Some(profiled) = trial.step("instrumented", words, None)? else {
         return Ok(());
     };
@@ -48,6 +57,11 @@ pub fn run(trial: &mut Trial<'_>) -> Result<(), Error> {
         let reason = format!("no dispatch was recorded, and `rocpmc profile` {account}");
         trial.evidence.lower(Status::Failed, reason);
         return Ok(());
+    }
+    if let Some(path) = by_plain_run.untouched_in(&files()) {
+        let name = path.strip_prefix(directory).unwrap_or(path).display();
+        let reason = format!("only the plain run wrote {name}, so the checker sees that one again");
+        trial.evidence.lower(Status::Partial, reason);
     }
     trial.evidence.oracle_instrumented = consult(trial, "instrumented", &profiled, &outputs)?;
     let unrecorded = processes.iter();
@@ -88,12 +102,24 @@ fn weigh(trial: &mut Trial<'_>, recording: &Path, unrecorded: u64) -> Result<(),
         channel_averages_only: true,
         ..Query::default()
     };
-    let questions = ask(row.known_to(trial.profile), &workload, &mut query);
+    let known = row.known_to(trial.profile);
+    let questions = ask(&known, &workload, &mut query);
+    if questions.is_empty() && !known.is_empty() {
+        let arch = workload.arch.as_deref().unwrap_or("this GPU");
+        let reason = format!("none of its known values is for {arch}");
+        evidence.lower(Status::Partial, reason);
+    }
+    let signs = SIGNS_OF_LIFE.iter();
+    let signs = signs.filter_map(|name| workload.catalog.as_ref()?.parse_formula(name).ok());
+    let signs = Vec::from_iter(signs.map(|formula| query.add_extra(&formula)));
     let analysis = analysis::analyze(&workload, &query)?;
     let groups = analysis.groups.iter();
     let groups: Vec<&Group> = groups.filter(|it| is_chosen(&row.kernel, it)).collect();
     if analysis.counters_are_dead {
         evidence.lower(Status::Failed, "kernels ran, yet their counters read zero");
+    } else if let Some(group) = groups.iter().find(|group| is_dead(group, &signs)) {
+        let reason = format!("{} ran, yet its counters read zero", group.label);
+        evidence.lower(Status::Failed, reason);
     }
     if groups.is_empty() {
         evidence.lower(Status::Failed, "no kernel that ran matches `kernel`");
@@ -113,13 +139,18 @@ fn is_chosen(pattern: &Option<String>, group: &Group) -> bool {
     kernel.is_some_and(|kernel| chooses(pattern, &kernel.name))
 }
 
+fn is_dead(group: &Group, signs: &[ExtraIndex]) -> bool {
+    let counts = signs.iter().filter_map(|&sign| group.extra(sign).get());
+    counts.reduce(f64::max) == Some(0.0)
+}
+
 fn ask<'a>(
-    known: Vec<(&'a Known, &'a str)>,
+    known: &[(&'a Known, &'a str)],
     workload: &analysis::Workload,
     query: &mut Query<'_>,
 ) -> Vec<Question<'a>> {
     let arch = workload.arch.as_deref().unwrap_or_default();
-    let applicable = known.into_iter().filter(|(it, _)| it.applies_on(arch));
+    let applicable = known.iter().copied().filter(|(it, _)| it.applies_on(arch));
     let questions = applicable.map(|(known, text)| {
         let formula = match &workload.catalog {
             Some(catalog) => catalog.parse_formula(text).map_err(|error| error.message),
@@ -133,8 +164,11 @@ fn ask<'a>(
 fn answer(evidence: &mut Evidence, questions: Vec<Question<'_>>, groups: &[&Group]) {
     for (known, text, index) in questions {
         let value_of = |group: &Group| -> Result<f64, String> {
-            let number = group.extra(index.clone()?).number;
-            number.map_err(|reason| reason.meaning().to_owned())
+            let value = group.extra(index.clone()?);
+            match gap_in(value) {
+                Some(gap) => Err(gap.to_owned()),
+                None => value.number.map_err(|reason| reason.meaning().to_owned()),
+            }
         };
         let chosen = groups.iter().filter(|it| is_chosen(&known.kernel, it));
         let values = chosen.map(|group| (group.label.as_str(), value_of(group)));

@@ -26,9 +26,11 @@ pub struct Hashes {
 
 impl Hashes {
     /// What differs from when `earlier` was recorded. A machine without a GPU, such as a login
-    /// node, may look at the evidence of any other.
-    pub fn changes_since(&self, earlier: &Self) -> Vec<&'static str> {
-        let is_other_machine = self.machine.is_some() && self.machine != earlier.machine;
+    /// node, may show the evidence of any other. It may not resume from it: an upgrade may just
+    /// have broken its driver.
+    pub fn changes_since(&self, earlier: &Self, only_shows: bool) -> Vec<&'static str> {
+        let is_onlooker = only_shows && self.machine.is_none();
+        let is_other_machine = !is_onlooker && self.machine != earlier.machine;
         let parts = [
             ("rocpmc", self.rocpmc != earlier.rocpmc),
             (
@@ -67,34 +69,53 @@ pub fn of_file(path: &Path) -> io::Result<String> {
     }
 }
 
-/// Its definition, and the contents of the files that it names.
-pub fn of_workload(workload: &Workload, directory: &Path) -> String {
-    let commands = [&workload.command, &workload.checker];
-    let commands = commands.iter().filter_map(|words| words.split_first());
-    let mut files = Vec::new();
-    for (program, arguments) in commands {
-        if program.contains('/') {
-            files.push(directory.join(program));
-        } else if program != THIS_PROGRAM {
-            files.extend(on_path(program));
-        }
-        let values = arguments.iter().map(|word| match word.split_once('=') {
-            Some((_, value)) if word.starts_with('-') => value,
-            _ => word.as_str(),
-        });
-        files.extend(values.map(|value| directory.join(value)));
-    }
+/// Its definition, and the contents of the files that it names. A folder among these may hold
+/// the `evidence`, which is no part of it.
+pub fn of_workload(workload: &Workload, directory: &Path, evidence: &Path) -> String {
+    let mut files = named_in_commands(workload, directory);
     let arguments = workload.launch.iter().flat_map(|launch| &launch.args);
+    let arguments = arguments.flat_map(|word| word.split(','));
     files.extend(arguments.filter_map(|word| Some(directory.join(word.split_once('@')?.1))));
     let inputs = workload.inputs.iter().map(|input| input.get_ref());
     for input in inputs.chain(&workload.code) {
-        files.extend(files_under(&directory.join(input)));
+        let root = directory.join(input);
+        let own = place_within(&root, evidence);
+        let is_evidence = |file: &PathBuf| own.as_ref().is_some_and(|own| file.starts_with(own));
+        files.extend(files_under(&root).into_iter().filter(|it| !is_evidence(it)));
     }
     let outputs = workload.outputs.iter();
     let outputs: Vec<PathBuf> = outputs.map(|output| directory.join(output)).collect();
     files.retain(|file| file.is_file() && !outputs.iter().any(|output| file.starts_with(output)));
+    // A program counts even if it lies in a folder of outputs.
+    let programs = [&workload.command, &workload.checker].map(|words| words.first());
+    for program in programs.into_iter().flatten() {
+        if program.contains('/') {
+            files.extend(Some(directory.join(program)).filter(|file| file.is_file()));
+        } else if program != THIS_PROGRAM {
+            files.extend(on_path(program));
+        }
+    }
     let contents: Vec<_> = files.iter().map(|file| of_file(file).ok()).collect();
     of_value(&(workload, contents))
+}
+
+/// The files that the arguments of its command and its checker name.
+pub fn named_in_commands(workload: &Workload, directory: &Path) -> Vec<PathBuf> {
+    let commands = [&workload.command, &workload.checker].into_iter();
+    let arguments = commands.flat_map(|words| words.iter().skip(1));
+    let values = arguments.map(|word| match word.split_once('=') {
+        Some((_, value)) if word.starts_with('-') => value,
+        _ => word.as_str(),
+    });
+    let paths = values.map(|value| directory.join(value));
+    paths.filter(|path| path.is_file()).collect()
+}
+
+/// `inner`, spelled as a path below `root`, if it lies there.
+fn place_within(root: &Path, inner: &Path) -> Option<PathBuf> {
+    let (real_root, inner) = (root.canonicalize().ok()?, inner.canonicalize().ok()?);
+    let rest = inner.strip_prefix(&real_root).ok()?;
+    (inner != real_root).then(|| root.join(rest))
 }
 
 /// A file, or those in a folder and below it, in order.

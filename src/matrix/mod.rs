@@ -18,6 +18,7 @@ mod runner;
 mod session;
 mod trial;
 mod validation;
+mod written;
 
 pub use error::Error;
 pub use evidence::{Evidence, Status};

@@ -45,6 +45,11 @@ pub fn consult(
         let reason = format!("the {stage} run should end with status {wanted}, but {account}");
         return Ok(refuted(trial, reason));
     }
+    // The profiler starts another run only after one that ended with 0.
+    if wanted != 0 && outputs.len() > 1 {
+        let reason = format!("{stage} run 1 should end with status {wanted}, but ended with 0");
+        return Ok(refuted(trial, reason));
+    }
     for (index, output) in outputs.iter().enumerate() {
         let run = match outputs.len() {
             1 => format!("the {stage} run"),

@@ -50,6 +50,7 @@ pub struct Workload {
     pub outputs: Vec<String>,
     #[serde(default, deserialize_with = "validation::pattern")]
     pub kernel: Option<String>,
+    #[serde(default, deserialize_with = "validation::path")]
     pub code: Option<String>,
     pub arch: Option<String>,
     pub launch: Option<Launch>,
@@ -66,7 +67,7 @@ pub struct Launch {
     #[serde(default, deserialize_with = "validation::extent")]
     pub workgroups: Vec<u32>,
     pub dynamic_lds: Option<u32>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "validation::arguments")]
     pub args: Vec<String>,
 }
 

@@ -183,14 +183,31 @@ impl Finished {
             file.read_to_end(&mut bytes)
         });
         let text = String::from_utf8_lossy(&bytes[..read.unwrap_or(0)]);
-        let lines = |text: &str| Vec::from_iter(text.trim().lines().map(|it| it.trim().to_owned()));
-        let lines: Vec<String> = match text.split_once("rocpmc: error: ") {
-            Some((_, error)) => lines(error).into_iter().take(TAIL_LINES).collect(),
+        let lines = match text.split_once("rocpmc: error: ") {
+            Some((_, error)) => said(error).take(TAIL_LINES).collect(),
             None => {
-                let mut all = lines(&text);
+                let mut all = Vec::from_iter(said(&text));
                 all.split_off(all.len().saturating_sub(TAIL_LINES))
             }
         };
         lines.join(" / ")
     }
+}
+
+/// The lines of a log, without rocpmc's reports of progress. A warning of rocpmc's is one line,
+/// with the items that it lists but not their remedies.
+fn said(log: &str) -> impl Iterator<Item = String> {
+    let mut lines = log.lines().peekable();
+    std::iter::from_fn(move || {
+        let line = lines.next()?;
+        let Some(warning) = line.strip_prefix("rocpmc: warning: ") else {
+            let is_told = !line.trim().is_empty() && !line.starts_with("rocpmc: ");
+            return Some(is_told.then(|| line.trim().to_owned()));
+        };
+        let below = std::iter::from_fn(|| lines.next_if(|line| line.starts_with(' ')));
+        let items = below.filter(|line| !line.starts_with("    "));
+        let items = Vec::from_iter(items.map(str::trim)).join("; ");
+        Some(Some(format!("{warning} {items}").trim().to_owned()))
+    })
+    .flatten()
 }

@@ -82,7 +82,7 @@ impl Session {
         require_known("profile", &choice.profiles, &profiles)?;
         let (mut cells, mut kept) = (Vec::new(), 0_u64);
         for workload in &plan.workloads {
-            let workload_hash = fingerprint::of_workload(workload, &plan.directory);
+            let workload_hash = fingerprint::of_workload(workload, &plan.directory, &self.folder);
             for profile in &plan.profiles {
                 let blank = self.blank(plan, workload, &workload_hash, profile);
                 let mut cell = self.recall(blank.clone());
@@ -142,7 +142,8 @@ impl Session {
             (blank.folder, blank.hashes) = (None, None);
             return blank;
         };
-        let changes = now.changes_since(&cell.hashes.clone().unwrap_or_default());
+        let earlier = cell.hashes.clone().unwrap_or_default();
+        let changes = now.changes_since(&earlier, self.runner.is_none());
         if !changes.is_empty() {
             let (changes, was) = (changes.join(" and "), cell.status.name());
             let reason = format!("{changes} changed since it was last run ({was})");

@@ -11,6 +11,7 @@ use super::plan::{Kind, Known, Plan, Profile, Workload};
 use crate::catalog::{ARCHITECTURES, Catalog, Definitions, Selection};
 use crate::isa::{Column, KernelFilter};
 use crate::launch::Mode;
+use crate::race::Argument;
 
 /// The bytes of the file, and what is wrong with them.
 type Mistake = (Range<usize>, String);
@@ -49,6 +50,23 @@ pub fn extent<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u32>, D::Error> 
     let holds = (1..=3).contains(&sizes.len()) && !sizes.contains(&0);
     let advice = "give a list of one to three numbers above 0, such as [64, 4]";
     valid(sizes, holds, advice)
+}
+
+/// Those that name a file are left to the check, since a command may yet write it.
+pub fn arguments<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let advice = r#"give each argument as a string, such as ["buf", "1024"]"#;
+    let words = Vec::<String>::deserialize(from).map_err(|_| D::Error::custom(advice))?;
+    let arguments = words.iter().flat_map(|word| word.split(','));
+    for argument in arguments.filter(|argument| !argument.contains('@')) {
+        argument.parse::<Argument>().map_err(D::Error::custom)?;
+    }
+    Ok(words)
+}
+
+pub fn path<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    let path = String::deserialize(from)?;
+    let holds = !path.is_empty();
+    valid(Some(path), holds, "the path is empty")
 }
 
 pub fn column<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
@@ -129,6 +147,8 @@ fn workload(workload: &Workload, plan: &Plan) -> Result<(), Mistake> {
     let needs_command = workload.has_oracle() || workload.dispatches.is_some();
     let needs_code =
         workload.launch.is_some() || workload.fault.is_some() || workload.arch.is_some();
+    let mut profiles = plan.profiles.iter();
+    let checks_races = profiles.clone().any(|profile| profile.kind == Kind::Race);
     for (holds, message) in [
         (
             has_command || has_code,
@@ -141,6 +161,15 @@ fn workload(workload: &Workload, plan: &Plan) -> Result<(), Mistake> {
         (
             has_code || !needs_code,
             "`launch`, `fault` and `arch` need `code`",
+        ),
+        (
+            profiles.any(|profile| workload.lacks_for(profile).is_none()),
+            "no profile applies to this workload. A `command` needs one of the kind `counters`, \
+             and `code` one of the kind `inventory` or `race`",
+        ),
+        (
+            checks_races || workload.fault.is_none(),
+            "no profile looks for its `fault`. Add one of the kind `race`",
         ),
     ] {
         require(holds, &workload.name, message)?;
@@ -179,6 +208,20 @@ fn known(entry: &Spanned<Known>, workload: &Workload, plan: &Plan) -> Result<(),
         let named = plan.profiles.iter().find(|it| it.name() == name.get_ref());
         let can_check = named.is_some_and(|profile| known.subject_in(profile).is_some());
         require(can_check, name, "no profile of this name can check it")
+    })?;
+    let mut profiles = plan.profiles.iter();
+    let is_checked = profiles.any(|profile| known.subject_in(profile).is_some());
+    if known.metric.is_none() {
+        let message = "no profile checks this value. Add one of the kind `inventory`";
+        return require(is_checked, entry, message);
+    }
+    let message = "no profile checks this value. Add one of the kind `counters`";
+    require(is_checked, entry, message)?;
+    known.arch.iter().try_for_each(|start| {
+        let exists = ARCHITECTURES.iter().any(|arch| arch.starts_with(start));
+        let all = ARCHITECTURES.join(", ");
+        let message = format!("`{start}` is none of the architectures with metrics: {all}");
+        require(exists, entry, &message)
     })
 }
 

@@ -165,3 +165,65 @@ fn an_inventory_needs_known_values_and_llvm() {
     assert_cell(&cells[1], "failed", "is 16, not 15");
     assert_cell(&cells[2], "partial", "nothing checks the counts");
 }
+
+#[test]
+fn a_replay_whose_first_run_has_the_wrong_status_fails() {
+    let replay = "[[profile]]\nname = 'replay'\nmode = 'replay'\nblocks = ['11.3']\n";
+    let project = Project::new(replay, &[("w", "command = ['sh', 'app.sh']\nstatus = 7")]);
+    let script = "echo >>runs; \"$ROCPMC\" sim --dispatches 1; [ $(wc -l <runs) = 2 ] || exit 7";
+    project.write("app.sh", script);
+    let cell = &project.cells(&[], 1)[0];
+    assert_cell(cell, "failed", "run 1 should end with status 7");
+}
+
+#[test]
+fn known_values_for_other_gpus_only_are_partial() {
+    let known = "known = [{ metric = 'launch.waves', value = 9, arch = ['gfx90a'] }]";
+    let project = Project::new(WAVES, &[("w", &format!("{SIM}\nstatus = 0\n{known}"))]);
+    let cell = &project.cells(&[], 0)[0];
+    assert_cell(cell, "partial", "none of its known values is for gfx942");
+}
+
+#[test]
+fn a_checker_does_not_pass_a_profiled_run_on_the_plain_runs_file() {
+    let row = |script, rest| format!("command = ['sh', '{script}']\n{rest}");
+    let named = "checker = ['grep', '-q', 'good', 'out/result']";
+    let declared = "checker = ['sh', '-c', 'grep -q good out/*']\noutputs = ['out']";
+    let project = Project::new(
+        WAVES,
+        &[
+            ("named", &row("lazy.sh", named)),
+            ("declared", &row("lazy.sh", declared)),
+            ("rewritten", &row("good.sh", declared)),
+        ],
+    );
+    let (launch, write) = ("\"$ROCPMC\" sim --dispatches 1", "echo good >out/result");
+    let only_plain = "[ -n \"$ROCP_TOOL_LIBRARIES\" ] ||";
+    fs::create_dir(project.path("out")).unwrap();
+    project.write("lazy.sh", format!("{launch}; {only_plain} {write}"));
+    project.write("good.sh", format!("{launch}; {write}"));
+    let cells = project.cells(&[], 0);
+    assert_cell(&cells[0], "partial", "only the plain run wrote out/result,");
+    assert_cell(&cells[1], "partial", "only the plain run wrote out,");
+    assert_cell(&cells[2], "accepted", "[]");
+}
+
+#[test]
+fn one_kernel_whose_counters_read_zero_fails() {
+    let project = Project::new(WAVES, &[("w", "command = ['sh', 'app.sh']\nstatus = 0")]);
+    let sim = "\"$ROCPMC\" sim --dispatches 1 --kernels";
+    let script = format!("{sim} advance_step; {sim} stream_copy --fault zero-counters");
+    project.write("app.sh", script);
+    let cell = &project.cells(&[], 1)[0];
+    assert_cell(cell, "failed", "double*) ran, yet its counters read zero");
+}
+
+#[test]
+fn a_profiler_that_collects_nothing_is_quoted_for_the_cause() {
+    let row = SIM.replace(']', r#", "--fault", "no-render-node"]"#);
+    let cell = &Project::new(WAVES, &[("w", &row)]).cells(&[], 1)[0];
+    let reasons = cell["reasons"].to_string();
+    let cause = "ended with status 3: kernels on the gfx942 GPU are only timed";
+    assert!(reasons.contains(cause), "{reasons}");
+    assert!(!reasons.contains("next:"), "{reasons}");
+}

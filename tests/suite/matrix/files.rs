@@ -1,7 +1,7 @@
 //! The matrix file, and the forms of the output.
 
 use super::{Project, SIM, WAVES, statuses};
-use crate::support::{Runnable, program, python_with};
+use crate::support::{Runnable, in_repository, program, python_with};
 
 #[test]
 fn mistakes_are_shown_where_they_are() {
@@ -21,6 +21,25 @@ fn mistakes_are_shown_where_they_are() {
             &known("metric = 'ops.f32', value = 1, profiles = ['x']"),
             7,
             "no profile of this name",
+        ),
+        (
+            &known("metric = 'ops.f32', value = 1, arch = ['gfx924']"),
+            7,
+            "`gfx924` is none of the architectures",
+        ),
+        ("code = 'a'", 5, "no profile applies"),
+        ("code = ''", 6, "the path is empty"),
+        ("launch = { args = ['buf,bux'] }", 6, "`bux` is no argument"),
+        ("launch = { args = [1] }", 6, "as a string"),
+        (
+            &format!("{SIM}\ncode = 'a'\nfault = {{ drop_barrier = 1 }}"),
+            5,
+            "no profile looks for its `fault`",
+        ),
+        (
+            &(known("inventory = 'mfma', value = 1") + "\ncode = 'a'"),
+            7,
+            "no profile checks this value",
         ),
         ("code = 'a'\n[[workload]]\nname = 'w'", 8, "used twice"),
     ] {
@@ -79,4 +98,12 @@ fn names_stay_text_in_every_form() {
         .arg(project.path("junit.xml"))
         .run();
     assert_eq!(run.succeeds().stdout, "=../<b>|*a*&\"\\u{1b}[2J\n");
+}
+
+#[test]
+fn the_matrix_in_the_docs_is_valid() {
+    let page = std::fs::read_to_string(in_repository("docs/matrix.md")).unwrap();
+    let example = page.split("```toml\n").nth(1).unwrap();
+    let project = Project::new(example.split("```").next().unwrap(), &[]);
+    assert_eq!(statuses(&project.cells(&["--show"], 3)), ["not run"; 4]);
 }

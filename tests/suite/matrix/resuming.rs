@@ -1,6 +1,8 @@
 //! Evidence is kept while it holds, and is stale once anything behind it has changed.
 
-use super::{Project, WAVES, assert_cell, cells, statuses};
+use std::fs;
+
+use super::{Project, SIM, WAVES, assert_cell, cells, statuses};
 use crate::support::{ROCPMC, Runnable, program};
 
 const APP: &str = "echo >>runs; exec \"$ROCPMC\" sim --dispatches 1\n";
@@ -66,5 +68,43 @@ fn a_cell_from_another_build_is_stale() {
     assert_cell(&shown[0], "stale", "rocpmc changed");
     assert_eq!(times_run(&project), 1);
     assert_eq!(statuses(&cells(run(&[]).succeeds())), ["accepted"]);
+    assert_eq!(times_run(&project), 2);
+}
+
+#[test]
+fn the_evidence_is_no_input_and_a_program_is_no_output() {
+    let built = "command = ['build/app']\nstatus = 0\noutputs = ['build']";
+    let all = format!("{SIM}\nstatus = 0\ninputs = ['.']\noutputs = ['build']");
+    let project = Project::new(WAVES, &[("built", built), ("all", &all)]);
+    fs::create_dir(project.path("build")).unwrap();
+    let build = |script: &str| {
+        // Another thread's child could hold a file of ours open, which then could not be started.
+        let mut shell = program("sh");
+        shell.args(["-c", r#"echo "$1" >"$0" && chmod +x "$0""#]);
+        shell.arg(project.path("build/app")).arg(script);
+        shell.run().succeeds();
+    };
+    build("#!/bin/sh\nexec \"$ROCPMC\" sim --dispatches 1");
+    assert_eq!(statuses(&project.cells(&[], 0)), ["accepted"; 2]);
+    build("#!/bin/sh\nexit 1");
+    let cells = project.cells(&["--show"], 3);
+    assert_eq!(statuses(&cells), ["stale", "accepted"]);
+}
+
+#[test]
+fn a_machine_that_lost_its_gpu_shows_the_evidence_but_runs_again() {
+    let project = project();
+    let node = project.path("root/sys/class/kfd/kfd/topology/nodes/1");
+    fs::create_dir_all(&node).unwrap();
+    fs::write(node.join("properties"), "gfx_target_version 90402\n").unwrap();
+    let run = |flags: &[&str]| {
+        let mut command = project.command(flags);
+        command.env("ROCPMC_SYSROOT", project.path("root"));
+        command.run().succeeds();
+    };
+    run(&[]);
+    fs::remove_dir_all(node).unwrap();
+    run(&["--show"]);
+    run(&[]);
     assert_eq!(times_run(&project), 2);
 }
