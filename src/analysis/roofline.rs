@@ -16,6 +16,8 @@ use crate::dispatch::{ReadError, Warnings};
 use crate::import;
 
 pub const BLOCK: u32 = 4;
+/// Devices whose ceilings differ by more than this factor are not of one model.
+const UNLIKE_DEVICES: f64 = 1.5;
 
 static SPEC: LazyLock<Spec> =
     LazyLock::new(|| parse_builtin(include_str!("../../configs/roofline.toml")));
@@ -97,7 +99,7 @@ impl Ceilings {
             .warnings()
             .iter()
             .for_each(|warning| warnings.add(warning));
-        let mut ceilings = BTreeMap::new();
+        let (mut ceilings, mut unlike) = (BTreeMap::new(), None);
         for spec in SPEC.level.iter().chain(&SPEC.pipe) {
             let Some(column) = table.column(&spec.column) else {
                 continue;
@@ -110,6 +112,11 @@ impl Ceilings {
                 .flatten()
                 .filter(|&value| value > 0.0)
                 .collect();
+            let least = measured.iter().copied().fold(f64::INFINITY, f64::min);
+            let most = measured.iter().copied().fold(0.0, f64::max);
+            if most > UNLIKE_DEVICES * least {
+                unlike.get_or_insert((&spec.column, least, most));
+            }
             if !measured.is_empty() {
                 ceilings.insert(
                     spec.column.to_lowercase(),
@@ -121,6 +128,12 @@ impl Ceilings {
             return Err(ReadError::new(
                 path,
                 "holds no ceiling; a roofline.csv has columns such as HBMBw and FP32Flops, and a row for each device",
+            ));
+        }
+        if let Some((column, least, most)) = unlike {
+            warnings.add(format!(
+                "the devices in {} differ, with {column} from {least} to {most}, so their mean suits none. Keep only the rows of the GPUs that were profiled",
+                path.display()
             ));
         }
         Ok(Self(ceilings))

@@ -64,6 +64,10 @@ fn measured_ceilings_come_from_the_workload_or_from_a_file() {
     let rows = values(&mixbench, &flags);
     assert_eq!(number(&rows, "roofline.hbm", "peak"), 1001.0);
     assert!(find(&rows, "roofline.l2", "peak")["metric"].contains("vendor peak"));
+    assert!(!analyze(&mixbench, &flags).stderr.contains("differ"));
+    fs::write(&file, "device,HBMBw\n0,1400\n1,80\n").unwrap();
+    let run = analyze(&mixbench, &flags).succeeds();
+    run.says("differ, with HBMBw from 80 to 1400");
     fs::write(&file, "a,b\n1,2\n").unwrap();
     analyze(&mixbench, &flags).exits(2).says("holds no ceiling");
 }
