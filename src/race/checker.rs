@@ -1,5 +1,6 @@
 //! Checks one kernel: settles on a launch, runs it, and runs it again without barriers if asked.
 
+use super::detector::{AccessKind, Conflict};
 use super::explain::Explainer;
 use super::findings::{Findings, WarningKind};
 use super::guess::{Guesser, Merit, RECIPES, Recipe};
@@ -8,6 +9,7 @@ use super::machine::{self, Settings};
 use super::memory::buffer_address;
 use super::operation::Operation;
 use super::program::Program;
+use super::region::loops_without;
 use super::report::{Barrier, Gap, LaunchReport, Removal, Report, Verdict, Warning};
 use super::value::SiteId;
 use super::{DropBarrier, Error, Options};
@@ -206,7 +208,29 @@ impl<'a> Checker<'a> {
             .partition(|(sites, conflict)| {
                 conflict.same_value && varied.get(sites).is_none_or(|other| other.same_value)
             });
+        (findings.swap_loops, findings.conflicts) = std::mem::take(&mut findings.conflicts)
+            .into_iter()
+            .partition(|(_, conflict)| self.is_in_swap_loop(conflict, &findings));
         findings
+    }
+
+    /// Whether an atomic meets a read that, every time, only gave a compare-and-swap loop its first try.
+    fn is_in_swap_loop(&self, conflict: &Conflict, findings: &Findings) -> bool {
+        let site_of = |kind| {
+            let mut events = conflict.parties.iter().map(|party| party.event);
+            events
+                .find(|event| event.kind == kind)
+                .map(|event| event.site)
+        };
+        let (Some(read), Some(_)) = (site_of(AccessKind::Read), site_of(AccessKind::Atomic)) else {
+            return false;
+        };
+        let confirmed = findings
+            .confirmed_reads
+            .range((read, 0)..=(read, SiteId::MAX))
+            .filter(|&(&(_, swap), _)| loops_without(&self.program, swap, read))
+            .map(|(_, count)| count);
+        findings.lds_sites.get(&read).map(|usage| usage.executions) == Some(confirmed.sum())
     }
 
     fn run_once(&mut self, dispatch: &Dispatch, dropped: Option<SiteId>) -> Findings {

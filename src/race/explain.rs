@@ -89,7 +89,27 @@ impl Explainer<'_> {
                 .values()
                 .map(|conflict| self.equal_writes(conflict)),
         )
+        .chain(
+            self.findings
+                .swap_loops
+                .values()
+                .map(|conflict| self.swap_loop(conflict)),
+        )
         .collect()
+    }
+
+    fn swap_loop(&self, conflict: &Conflict) -> Warning {
+        let mut parties = conflict.parties;
+        parties.sort_by_key(|party| party.event.kind != AccessKind::Read);
+        let [read, atomic] = parties.map(|party| self.program.locate(party.event.site));
+        Warning {
+            kind: WarningKind::SwapLoop,
+            message: format!(
+                "{read} reads LDS byte {} while another wave updates it with {atomic}; it starts a compare-and-swap loop, which tries again if the value was stale",
+                conflict.address
+            ),
+            location: Some(read),
+        }
     }
 
     fn equal_writes(&self, conflict: &Conflict) -> Warning {

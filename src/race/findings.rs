@@ -17,6 +17,8 @@ pub enum WarningKind {
     UninitializedRead,
     /// Waves write one byte with no barrier between them, but store equal values.
     SameValue,
+    /// A read meets atomics with no barrier between them, but starts a compare-and-swap loop.
+    SwapLoop,
     /// The kernel has LDS accesses, but the launch ran none.
     NoLdsAccess,
 }
@@ -68,6 +70,10 @@ pub struct Findings {
     pub conflicts: Conflicts,
     /// Conflicts that were found harmless, since the writes store equal values.
     pub equal_writes: Conflicts,
+    /// How often a read was followed by a compare-and-swap that expected its values.
+    pub confirmed_reads: BTreeMap<(SiteId, SiteId), u64>,
+    /// Conflicts that were found harmless, since the read only starts a compare-and-swap loop.
+    pub swap_loops: Conflicts,
     pub warnings: BTreeMap<(WarningKind, SiteId), First<Detail>>,
     /// In the order in which they happened, since one often causes the next.
     pub gaps: Vec<(SiteId, First<Cause>)>,

@@ -23,7 +23,10 @@ pub static RECIPES: [Recipe; 4] = [
 /// How believable a guess was, with the weightiest field first. A race never counts against it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Merit {
+    /// It accessed LDS, or the kernel shows no sign that it should.
     reached_lds: bool,
+    /// Even then, a guess that avoids LDS is not better for having stayed in its bounds.
+    accessed_lds: bool,
     in_bounds: bool,
     decided: bool,
     reads_written: bool,
@@ -35,6 +38,7 @@ impl Merit {
         let races = !findings.conflicts.is_empty();
         Self {
             reached_lds: !expects_lds || !findings.lds_sites.is_empty(),
+            accessed_lds: !findings.lds_sites.is_empty(),
             in_bounds: !findings.has_warning(WarningKind::OutOfBounds),
             decided: races || findings.gaps.is_empty(),
             reads_written: races || !findings.has_warning(WarningKind::UninitializedRead),

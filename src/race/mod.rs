@@ -21,6 +21,7 @@ mod memory;
 mod operand;
 mod operation;
 mod program;
+mod reconvergence;
 mod region;
 mod report;
 mod semantics;

@@ -178,6 +178,8 @@ pub enum Action {
         apply: Option<atomic::Apply>,
         ty: Type,
         data: [Source; 2],
+        /// Which of `data` a compare-and-swap expects to find.
+        expected: Option<usize>,
         returns: Option<Place>,
     },
 }
@@ -272,6 +274,10 @@ impl Operation {
         }
     }
 
+    pub fn is_compare_and_swap(&self) -> bool {
+        matches!(self, Self::Access(access) if access.expected().is_some())
+    }
+
     /// A split barrier counts once, at its signal.
     pub fn is_barrier(&self) -> bool {
         matches!(self, Self::Barrier { signals: true, .. })
@@ -283,6 +289,14 @@ impl Access {
         self.parts
             .iter()
             .any(|(_, action)| !matches!(action, Action::Load { .. }))
+    }
+
+    /// The value that a compare-and-swap expects to find.
+    pub fn expected(&self) -> Option<&Source> {
+        match &self.parts[..] {
+            [(_, Action::Atomic { data, expected, .. })] => data.get((*expected)?),
+            _ => None,
+        }
     }
 
     fn effects(&self) -> Effects {

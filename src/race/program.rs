@@ -161,9 +161,9 @@ impl<'a> Program<'a> {
     }
 
     /// What lies between a branch and the point where its paths meet, if a wave can do without it.
-    pub fn region(&mut self, branch: SiteId) -> Option<Rc<Region>> {
+    pub fn region(&mut self, branch: SiteId, wave_size: u32) -> Option<Rc<Region>> {
         if !self.regions.contains_key(&branch) {
-            let region = Region::after(self, branch).map(Rc::new);
+            let region = Region::after(self, branch, wave_size).map(Rc::new);
             self.regions.insert(branch, region);
         }
         self.regions[&branch].clone()

@@ -5,8 +5,10 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::operand::{Place, scalar};
 use super::operation::{Effects, Operation};
 use super::program::Program;
+use super::reconvergence::restores_exec;
 use super::value::SiteId;
 
 /// Where every path ends.
@@ -19,7 +21,7 @@ pub struct Region {
 }
 
 impl Region {
-    pub fn after(program: &Program, branch: SiteId) -> Option<Self> {
+    pub fn after(program: &Program, branch: SiteId, wave_size: u32) -> Option<Self> {
         let join = post_dominator(program, branch)?;
         let mut effects = Effects::default();
         let mut seen = HashSet::default();
@@ -34,6 +36,17 @@ impl Region {
             effects.scratch |= own.scratch;
             open.extend(successors(program, site)?);
         }
+        let is_exec = |place: &Place| {
+            let low = Place::Scalar(scalar::EXEC);
+            [low, Place::Mask(scalar::EXEC)].contains(place)
+                || (wave_size == 64 && *place == low.plus(1))
+        };
+        if join != EXIT
+            && effects.registers.iter().any(is_exec)
+            && restores_exec(program, &seen, [branch, join], wave_size)
+        {
+            effects.registers.retain(|place| !is_exec(place));
+        }
         effects.registers.sort_unstable();
         effects.registers.dedup();
         Some(Self {
@@ -44,7 +57,7 @@ impl Region {
 }
 
 /// `None` for a branch to code that is not lowered.
-fn successors(program: &Program, site: SiteId) -> Option<Vec<SiteId>> {
+pub fn successors(program: &Program, site: SiteId) -> Option<Vec<SiteId>> {
     Some(match &**program.operation(site) {
         Operation::End | Operation::Stop(_) | Operation::Jump { link: None, .. } => vec![EXIT],
         Operation::Branch {
@@ -54,6 +67,17 @@ fn successors(program: &Program, site: SiteId) -> Option<Vec<SiteId>> {
         Operation::Branch { target, .. } => vec![site + 1, program.lowered_at(*target)?],
         _ => vec![site + 1],
     })
+}
+
+/// Whether some path leads from `site` back to it without passing `avoided`.
+pub fn loops_without(program: &Program, site: SiteId, avoided: SiteId) -> bool {
+    let mut seen: HashSet<_> = [avoided, EXIT].into_iter().collect();
+    let mut open = vec![site];
+    while let Some(from) = open.pop() {
+        let next = successors(program, from).unwrap_or_default();
+        open.extend(next.into_iter().filter(|&next| seen.insert(next)));
+    }
+    seen.contains(&site)
 }
 
 /// The first instruction after `branch` that every path to the exit passes. It lies on any one such

@@ -235,6 +235,7 @@ fn lds_atomic<'a>(words: &[&str], operands: &'a [Operand], paired: bool) -> Opti
         } else {
             [input(0), input(1)]
         },
+        expected: atomic::expected_operand(words[0]),
         returns: result
             .first()
             .map(|to| place(to).plus(part * (ty.width / 32) as u16)),
@@ -324,6 +325,7 @@ impl Form<'_> {
             apply,
             ty,
             data: [source(data, ty), second],
+            expected: atomic::expected_operand(words.first()?),
             returns,
         };
         Some((ty.width / 8, action, address))

@@ -6,6 +6,7 @@
 mod control;
 mod exchange;
 mod memory;
+mod mixed;
 mod name;
 mod opaque;
 mod operands;

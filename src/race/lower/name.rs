@@ -30,6 +30,9 @@ impl<'a> Name<'a> {
         if result.is_some() {
             words.pop();
         }
+        // A sum of differences names the type of its elements, and gives a whole register.
+        let whole = words.first() == Some(&"sad");
+        let result = result.or(whole.then_some(Type::U32));
         let carries = words.contains(&"co");
         words.retain(|word| !matches!(*word, "co" | "nc" | "num"));
         Some(Self {

@@ -105,6 +105,12 @@ struct Encoding<'a> {
 impl Encoding<'_> {
     fn assignments(&self) -> Option<Vec<Assignment>> {
         let mnemonic = self.instruction.mnemonic();
+        if ["_mix", "v_cvt_pk", "_iu8"]
+            .iter()
+            .any(|word| mnemonic.contains(word))
+        {
+            return super::mixed::assignments(self.instruction);
+        }
         if let Some(name) = Name::parse(mnemonic, "v_pk_") {
             return self
                 .only_has(PACKED_MODIFIERS)
@@ -115,6 +121,9 @@ impl Encoding<'_> {
         }
         if let Some(byte) = mnemonic.strip_prefix("v_cvt_f32_ubyte") {
             return self.byte_to_float(byte.parse().ok()?);
+        }
+        if mnemonic == "v_cvt_f32_bf16" {
+            return self.bfloat_to_float();
         }
         let name = Name::parse(mnemonic, "v_dual_").or_else(|| Name::parse(mnemonic, "v_"))?;
         match name.stem.split_once('_').unwrap_or((&name.stem, "")) {
@@ -363,6 +372,24 @@ impl Encoding<'_> {
             to,
             [from, Source::ZERO, Source::ZERO],
         )?])
+    }
+
+    fn bfloat_to_float(&self) -> Option<Vec<Assignment>> {
+        let [to, from] = self.instruction.operands() else {
+            return None;
+        };
+        let scaled = ["clamp", "mul", "div"].map(|name| self.instruction.modifier(name).is_some());
+        if scaled.contains(&true) || !matches!(place(from), Place::Scalar(_) | Place::Vector(_)) {
+            return None;
+        }
+        let name = Name::parse("v_mov_b32", "v_")?;
+        let to = self.destination(to, &name, &name.row()?, 1)?;
+        let from = self.input(from, 0, Type::unsigned(16))?;
+        Some(vec![Assignment::new(
+            to,
+            [from, Source::ZERO, Source::ZERO],
+            Function::Integer(|a, _, _| a << 16),
+        )])
     }
 
     /// Two results: in the halves of a register, or in a pair of registers.

@@ -60,6 +60,9 @@ impl Machine<'_, '_> {
             .iter()
             .map(|(offset, _)| self.spots(wave, &access.address, *offset))
             .collect();
+        if self.has_swaps {
+            self.match_read_and_swap(wave, access, &spots[0]);
+        }
         let mut in_lds = matches!(access.address, Address::Lds(_) | Address::LdsByLane(_));
         for (part, ((_, action), spots)) in access.parts.iter().zip(&spots).enumerate() {
             let event = wave.event(match action {
@@ -321,6 +324,7 @@ impl Machine<'_, '_> {
             ty,
             data,
             returns,
+            ..
         } = action
         else {
             return;

@@ -173,7 +173,7 @@ impl Machine<'_, '_> {
             .any(|open| matches!(open, Outstanding::Transfer { .. }));
         let region = self
             .program
-            .region(wave.site)
+            .region(wave.site, wave.registers.size)
             .filter(|_| !copying && wave.index_mode == 0);
         let region = region.ok_or(Cause::Branch(origin))?;
         self.apply(wave, &region.effects, ones(wave.registers.size), origin);

@@ -8,6 +8,7 @@ mod lds;
 mod locate;
 mod registers;
 mod start;
+mod swap_loop;
 mod wave;
 
 use self::arithmetic::Row;
@@ -17,6 +18,7 @@ use super::detector::Detector;
 use super::findings::{Cause, Detail, Findings, WarningKind};
 use super::launch::{Dispatch, lds_capacity};
 use super::memory::Memory;
+use super::operation::Operation;
 use super::program::Program;
 use super::value::SiteId;
 
@@ -40,6 +42,8 @@ struct Machine<'a, 'p> {
     lds: Lds,
     lds_capacity: u64,
     detector: Detector,
+    /// Whether the program has a compare-and-swap.
+    has_swaps: bool,
     steps: u64,
     /// How many barriers some wave has signalled, and how many all have.
     signalled: u32,
@@ -75,6 +79,9 @@ pub fn run<'a, 'p: 'a>(
         detector: Detector::new(workgroup, std::mem::take(&mut findings.conflicts)),
         lds: Lds::new(),
         lds_capacity: lds_capacity(dispatch.family).into(),
+        has_swaps: !program
+            .sites_where(Operation::is_compare_and_swap)
+            .is_empty(),
         program,
         dispatch,
         settings,

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::registers::Registers;
+use super::swap_loop::LastRead;
 use crate::race::detector::{AccessKind, Event};
 use crate::race::operation::Counter;
 use crate::race::value::SiteId;
@@ -35,6 +36,7 @@ pub struct Wave {
     /// Who may have overwritten any of the global memory or of the scratch that it reads.
     pub global_lost: Option<SiteId>,
     pub scratch_lost: Option<SiteId>,
+    pub last_read: Option<LastRead>,
     queues: [Queue; 4],
 }
 
@@ -65,6 +67,7 @@ impl Wave {
             skips_wait: false,
             global_lost: None,
             scratch_lost: None,
+            last_read: None,
             queues: Default::default(),
         }
     }

@@ -30,6 +30,15 @@ pub fn rule(name: &str) -> Option<Apply> {
     })
 }
 
+/// Which data operand holds the value that a compare-and-swap expects.
+pub fn expected_operand(name: &str) -> Option<usize> {
+    match name {
+        "cmpswap" | "cmpstore" => Some(1),
+        "cmpst" => Some(0),
+        _ => None,
+    }
+}
+
 fn extreme(old: u64, new: u64, wanted: u8, ty: Type) -> u64 {
     let old_is_nan = ty.kind == Kind::Float && float::decode(old, ty).is_nan();
     if old_is_nan || compare::outcome(new, old, ty) == wanted {

@@ -3,6 +3,7 @@
 //! Everything is computed in `f64` and rounded to nearest even. Denormals are kept, and the
 //! hardware's approximations, such as its reciprocal, are replaced by exact results.
 
+use std::f64::consts::TAU;
 use std::sync::LazyLock;
 
 use super::Input::{Exponent, Old, T, Unused};
@@ -40,6 +41,8 @@ const ARITHMETIC: &[Rule<Apply>] = &[
     row("rsq", &[T], |a, _, _| 1.0 / a.sqrt()),
     row("exp", &[T], |a, _, _| a.exp2()),
     row("log", &[T], |a, _, _| a.log2()),
+    row("sin", &[T], |turns, _, _| sine(turns)),
+    row("cos", &[T], |turns, _, _| sine(turns.fract() + 0.25)),
     row("ldexp", &[T, Exponent], |a, power, _| scaled(a, power as i32)),
     // A division ends here, so the steps that refine its first operand need no semantics.
     row("div_fixup", &[Unused, T, T], |_, divisor, dividend| dividend / divisor),
@@ -54,8 +57,12 @@ const ORDER: &[Rule<Apply>] = &[
     row("minmax", &[T, T, T], |a, b, c| a.min(b).max(c)),
     row("maxmin", &[T, T, T], |a, b, c| a.max(b).min(c)),
     row("med3", &[T, T, T], median),
-    row("minimum", &[T, T], |a, b, _| if a.is_nan() || a < b { a } else { b }),
-    row("maximum", &[T, T], |a, b, _| if a.is_nan() || a > b { a } else { b }),
+    row("minimum", &[T, T], |a, b, _| minimum(a, b)),
+    row("maximum", &[T, T], |a, b, _| maximum(a, b)),
+    row("minimum3", &[T, T, T], |a, b, c| minimum(minimum(a, b), c)),
+    row("maximum3", &[T, T, T], |a, b, c| maximum(maximum(a, b), c)),
+    row("minimummaximum", &[T, T, T], |a, b, c| maximum(minimum(a, b), c)),
+    row("maximumminimum", &[T, T, T], |a, b, c| minimum(maximum(a, b), c)),
 ];
 
 #[rustfmt::skip]
@@ -72,8 +79,24 @@ const ROUNDING: &[Rule<Apply>] = &[
     row("frexp_exp", &[T], |a, _, _| exponent(a).into()),
 ];
 
-fn unfused(a: f64, b: f64, c: f64) -> f64 {
+pub fn unfused(a: f64, b: f64, c: f64) -> f64 {
     f64::from((a * b) as f32) + c
+}
+
+/// Exactly zero at each half turn, as on the hardware.
+fn sine(turns: f64) -> f64 {
+    match turns % 0.5 {
+        0.0 => 0.0,
+        _ => (TAU * turns.fract()).sin(),
+    }
+}
+
+fn minimum(a: f64, b: f64) -> f64 {
+    if a.is_nan() || a < b { a } else { b }
+}
+
+fn maximum(a: f64, b: f64) -> f64 {
+    if a.is_nan() || a > b { a } else { b }
 }
 
 fn median(a: f64, b: f64, c: f64) -> f64 {
@@ -127,6 +150,20 @@ pub fn saturate(number: i64, ty: Type) -> u64 {
     match ty.kind {
         Kind::Signed => number.clamp(!most, most) as u64,
         _ => (number.max(0) as u64).min(ones(ty.width)),
+    }
+}
+
+/// The next half toward zero.
+pub fn truncated_to_half(number: f64) -> f64 {
+    let nearest = encode_half(number);
+    decode_half(nearest - u64::from(decode_half(nearest).abs() > number.abs()))
+}
+
+/// Rounds the bits of a float to those of a `bf16`.
+pub fn to_bfloat(bits: i64) -> i64 {
+    match f32::from_bits(bits as u32).is_nan() {
+        true => bits >> 16 | 0x40,
+        false => (bits + 0x7fff + (bits >> 16 & 1)) >> 16,
     }
 }
 

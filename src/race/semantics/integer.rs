@@ -147,11 +147,15 @@ const COUNTS: &[Rule<Apply>] = &[
 #[rustfmt::skip]
 const VECTORS: &[Rule<Apply>] = &[
     row("sad_u32", &[W, W, W], All, |a, b, c| (a - b).abs() + c),
+    row("sad_u16", &[W, W, W], All, |a, b, c| distance(a, b, 16) + c),
+    row("sad_u8", &[W, W, W], All, |a, b, c| distance(a, b, 8) + c),
+    row("sad_hi_u8", &[W, W, W], All, |a, b, c| (distance(a, b, 8) << 16) + c),
     row("dot2_u32_u16", &[W, W, R], All, |a, b, c| dot(a, b, 16, field) + c),
     row("dot2_i32_i16", &[W, W, R], All, |a, b, c| dot(a, b, 16, signed_field) + c),
     row("dot2c_i32_i16", &[W, W, Old], All, |a, b, c| dot(a, b, 16, signed_field) + c),
     row("dot4_u32_u8", &[W, W, R], All, |a, b, c| dot(a, b, 8, field) + c),
     row("dot4_i32_i8", &[W, W, R], All, |a, b, c| dot(a, b, 8, signed_field) + c),
+    row("dot4_i32_iu8", &[W, W, R], All, |a, b, c| (0..4).map(|i| signed_field(a, 8 * i, 8) * field(b, 8 * i, 8)).sum::<i64>() + c),
     row("dot4c_i32_i8", &[W, W, Old], All, |a, b, c| dot(a, b, 8, signed_field) + c),
 ];
 
@@ -190,6 +194,11 @@ fn leading_zeros(a: i64) -> i64 {
 fn dot(a: i64, b: i64, width: i64, element: Apply) -> i64 {
     let product = |i| element(a, i * width, width) * element(b, i * width, width);
     (0..32 / width).map(product).sum()
+}
+
+fn distance(a: i64, b: i64, width: i64) -> i64 {
+    let difference = |i| field(a, i * width, width) - field(b, i * width, width);
+    (0..32 / width).map(|i| difference(i).abs()).sum()
 }
 
 fn permute_bytes(high: i64, low: i64, selectors: i64) -> i64 {

@@ -44,6 +44,13 @@ impl Type {
         }
     }
 
+    pub const fn float(width: u32) -> Self {
+        Self {
+            kind: Kind::Float,
+            width,
+        }
+    }
+
     /// Reads a mnemonic's suffix, such as `u24` or `f32`.
     pub fn parse(suffix: &str) -> Option<Self> {
         let (letter, digits) = suffix.split_at_checked(1)?;

@@ -47,8 +47,26 @@ fn what_depends_on_a_matrix_product_names_it() {
 #[test]
 fn an_unknown_branch_without_lds_is_passed_by() {
     let Some(file) = hazards() else { return };
-    report(file, "unknown_detour", "--args buf,0", "clean");
-    report(file, "unknown_detour", "--args buf,1", "race");
+    for kernel in ["unknown_detour", "unknown_nested_detour"] {
+        report(file, kernel, "--args buf,0", "clean");
+        report(file, kernel, "--args buf,1", "race");
+    }
+}
+
+#[test]
+fn only_the_read_that_starts_a_swap_loop_may_meet_atomics() {
+    let Some(file) = hazards() else { return };
+    let atomic = report(file, "swap_until_done", "--args buf,0", "clean");
+    assert_eq!(each(&atomic["warnings"], "kind"), ["swap_loop"]);
+    report(file, "swap_until_done", "--args buf,1", "race");
+    report(file, "swap_once", "--args buf", "race");
+    report(file, "swap_elsewhere", "--args buf", "race");
+}
+
+#[test]
+fn a_guess_does_not_avoid_lds_to_stay_in_bounds() {
+    let Some(file) = hazards() else { return };
+    report(file, "maybe_in_lds", "--dynamic-lds 0", "race");
 }
 
 #[test]
@@ -161,19 +179,80 @@ fn an_instruction_without_semantics_makes_all_that_it_writes_unknown() {
             1,
         ),
     ];
+    for (body, status) in cases {
+        assert_status(body, status);
+    }
+}
+
+#[test]
+fn exec_outlives_an_unknown_branch_only_if_every_path_restores_it() {
+    let cases = [
+        ("s_or_b64 exec, exec, s[2:3]", 0),
+        ("s_mov_b64 exec, s[2:3]", 0),
+        ("s_nop 0", 3),
+        ("s_or_b32 exec_lo, exec_lo, s2", 3),
+        ("s_xor_b64 exec, exec, s[2:3]", 3),
+        ("s_cbranch_vccz .Ljoin\ns_mov_b64 exec, s[2:3]", 3),
+        ("s_lshl_b64 s[2:3], s[2:3], 1\ns_mov_b64 exec, s[2:3]", 3),
+    ];
+    for (ending, status) in cases {
+        let body = format!(
+            "v_future_b32 v2, v0\nv_cmp_eq_u32_e32 vcc, 0, v2\ns_cbranch_vccz .Ljoin\n\
+             s_and_saveexec_b64 s[2:3], vcc\n{ending}\n.Ljoin:"
+        );
+        assert_status(&body, status);
+    }
+}
+
+/// The results are those that IEEE 754 and the instruction set manuals give.
+#[test]
+fn conversions_and_mixed_products_have_their_known_results() {
+    #[rustfmt::skip]
+    let cases: [(&str, [u32; 2], u32); 16] = [
+        // 1 + 2^-10 - 2^-23 lies just below a half, and 65536 beyond the largest.
+        ("v_cvt_pk_f16_f32 v2, v3, v4", [0x3f80_1fff, 0x4780_0000], 0x7c00_3c01),
+        ("v_cvt_pkrtz_f16_f32 v2, v3, v4", [0x3f80_1fff, 0xc780_0000], 0xfbff_3c00),
+        // Both are ties.
+        ("v_cvt_pk_bf16_f32 v2, v3, v4", [0x3f80_8000, 0x3f81_8000], 0x3f82_3f80),
+        ("v_cvt_f32_bf16_e32 v2, v3", [0x1234_4049, 0], 0x4049_0000),
+        ("v_cvt_pk_u16_u32 v2, v3, v4", [7, 0xffff_0000], 0xffff_0007),
+        ("v_cvt_pk_i16_i32 v2, v3, v4", [40000, 0xffff_0000], 0x8000_7fff),
+        // v3 holds the halves 2 and 3, and v4 the float 0.5.
+        ("v_fma_mix_f32 v2, v3, v3, v4 op_sel:[0,1,0] op_sel_hi:[1,1,0]", [0x4200_4000, 0x3f00_0000], 6.5f32.to_bits()),
+        ("v_fma_mixlo_f16 v2, -v3, v4, 0 op_sel_hi:[1,0,0]", [0x4200_4000, 0x3f00_0000], 0x1111_bc00),
+        ("v_fma_mixhi_f16 v2, v4, v4, v3 op_sel:[0,0,1] op_sel_hi:[0,0,1]", [0x4200_4000, 0x3f00_0000], 0x4280_1111),
+        // Angles are in turns.
+        ("v_sin_f32_e32 v2, v3", [0.75f32.to_bits(), 0], (-1f32).to_bits()),
+        ("v_cos_f32_e32 v2, v3", [0.125f32.to_bits(), 0], std::f32::consts::FRAC_1_SQRT_2.to_bits()),
+        ("v_maximum3_f32 v2, v3, v4, 1.0", [0x4000_0000, 0xc080_0000], 0x4000_0000),
+        ("v_dot4_i32_iu8 v2, v3, v4, 1 neg_lo:[0,1,0]", [0x02ff, 0x03fe], -503i32 as u32),
+        ("v_dot4_i32_iu8 v2, v3, v4, 1 neg_lo:[1,1,0]", [0x02ff, 0x03fe], 9),
+        ("v_sad_u8 v2, v3, v4, 1", [0xff00_0509, 0x00ff_0702], 520),
+        ("v_sad_u16 v2, v3, v4, 1", [0xffff_0001, 0x0000_0003], 65538),
+    ];
+    for (instruction, [a, b], result) in cases {
+        // With any other result, all lanes store to one cell.
+        let body = format!(
+            "v_mov_b32_e32 v2, 0x11111111\nv_mov_b32_e32 v3, {a:#x}\nv_mov_b32_e32 v4, {b:#x}\n\
+             {instruction}\nv_cmp_eq_u32_e32 vcc, {result:#x}, v2\nv_cndmask_b32_e32 v1, 0, v0, vcc"
+        );
+        assert_status(&body, 0);
+    }
+}
+
+#[track_caller]
+fn assert_status(body: &str, status: i32) {
     let folder = scratch();
     let file = folder.path().join("k.s");
-    for (body, status) in cases {
-        std::fs::write(&file, assembled(body)).unwrap();
-        let run = rocpmc(["check", "--workgroup-size", "128"])
-            .arg(&file)
-            .run();
-        assert_eq!(
-            run.status.code(),
-            Some(status),
-            "{body}\n{}{}",
-            run.stdout,
-            run.stderr
-        );
-    }
+    std::fs::write(&file, assembled(body)).unwrap();
+    let run = rocpmc(["check", "--workgroup-size", "128"])
+        .arg(&file)
+        .run();
+    assert_eq!(
+        run.status.code(),
+        Some(status),
+        "{body}\n{}{}",
+        run.stdout,
+        run.stderr
+    );
 }

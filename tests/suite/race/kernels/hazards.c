@@ -112,11 +112,58 @@ KERNEL unknown_detour(volatile GLOBAL u32 *out, u32 with_race) {
   out[thread()] = s[thread() & 62];
 }
 
+// Each side of the branch narrows EXEC further.
+KERNEL unknown_nested_detour(volatile GLOBAL u32 *out, u32 with_race) {
+  u32 x = product(thread());
+  if (x > 5) {
+    if (x & 1)
+      out[0] = x / (with_race + 3);
+    else
+      out[1] = out[2] + out[3];
+  } else {
+    while (out[x] > 1 && x != 77)
+      x += 3;
+  }
+  s[thread() & 127 >> with_race] = thread();
+  sync();
+  out[thread()] = s[thread() & 62];
+}
+
 KERNEL unknown_after_detour(volatile GLOBAL u32 *out) {
   u32 at = thread();
   if (__builtin_amdgcn_readfirstlane(product(thread())))
     at = out[0];
   *(volatile LOCAL u32 *)&s[at] = 1;
+}
+
+// LDS has no such atomic, so the compiler makes a read and a compare-and-swap loop of it.
+KERNEL swap_until_done(GLOBAL u32 *out, u32 cleared_late) {
+  if (thread() == 0)
+    s[0] = 0;
+  if (!cleared_late)
+    sync();
+  out[thread()] = __atomic_fetch_nand(s, thread(), __ATOMIC_RELAXED);
+}
+
+KERNEL swap_once(GLOBAL u32 *out) {
+  s[thread()] = 0;
+  sync();
+  u32 old = s[0];
+  out[thread()] = __sync_bool_compare_and_swap(s, old, old + 1);
+}
+
+KERNEL swap_elsewhere(GLOBAL u32 *out) {
+  s[thread()] = 0;
+  sync();
+  u32 old = s[thread() < 64];
+  while (!__atomic_compare_exchange_n(&s[thread() >= 64], &old, old + 1, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+    ;
+}
+
+// Only a pointer leads to its LDS, and only if `count` is large.
+KERNEL maybe_in_lds(u32 *out, u32 count) {
+  volatile u32 *cells = count > 5 ? (u32 *)(LOCAL u32 *)16 : out;
+  cells[thread() % 64] = thread();
 }
 
 KERNEL unmodelled_lds(GLOBAL u32 *out) {

@@ -14,6 +14,7 @@ typedef VECTOR(u16, 2) U16x2;
 typedef VECTOR(i16, 2) I16x2;
 typedef VECTOR(u8, 4) U8x4;
 typedef VECTOR(float, 2) F32x2;
+typedef VECTOR(_Float16, 2) H2;
 typedef VECTOR(u32, 16) U32x16;
 #define U2(x) AS(U16x2, x)
 #define I2(x) AS(I16x2, x)
@@ -109,6 +110,9 @@ INLINE u64 by_switch(u32 a, u32 b) {
   X(doubles, (i64)((double)A * 1024.0 - (double)(i32)B) + (i32)__builtin_ceil(SMALL(C) / 3.0)) \
   X(float_pairs, ({ F32x2 p = (F32x2){SMALL(A), SMALL(B)} * (F32x2){SMALL(C), SMALL(A)} + 2.0f; (i32)p.x ^ (i32)p.y; })) \
   X(float_halves, (i16)((_Float16)(i16)(A & 31) * (_Float16)(u16)(B & 31) - (_Float16)2.0)) \
+  X(float_mixed, ({ H2 h = __builtin_convertvector((F32x2){(u16)A / 7.0f, (u16)B / 9.0f}, H2); \
+                    AS(u32, h) ^ AS(u32, __builtin_fmaf(h.x, h.y, SMALL(C))) ^ \
+                    (u64)AS(u16, (_Float16)__builtin_fmaf(h.y, (u8)C / 256.0f, h.x)) << 32; })) \
   X(table, PRIMES[A & 15] * PRIMES[B & 15]) X(loop, collatz(A)) X(branches, by_switch(A, B)) \
   X(scratch, in_scratch(A, B)) X(indexed_registers, in_registers(A, B, C)) \
   X(recursion, fibonacci(A % 5)) X(indirect_call, (B & 1 ? twice : fibonacci)(A & 3)) X(flat_pointer, by_pointer(A, B))
