@@ -135,6 +135,11 @@ impl Machine<'_, '_> {
                 Cause::Instruction("it may access LDS, and has no semantics"),
             );
         }
+        // A wait may count on this load to end a direct-to-LDS load before it.
+        let loads = ["buffer_load", "global_load", "scratch_load"];
+        if loads.iter().any(|load| mnemonic.contains(load)) {
+            self.issue(wave, Counter::Memory, None);
+        }
         self.apply(wave, effects, lanes, wave.site);
         Ok(())
     }

@@ -21,6 +21,12 @@ fn unknown_data_is_harmless() {
 }
 
 #[test]
+fn a_load_without_semantics_counts_for_waits() {
+    let Some(file) = hazards() else { return };
+    report(file, "copy_then_formatted_load", "--args buf,buf", "clean");
+}
+
+#[test]
 fn what_depends_on_a_matrix_product_names_it() {
     let cases = [
         ("unknown_address", "unknown_address"),

@@ -230,3 +230,13 @@ KERNEL two_copies(GLOBAL u32 *in, GLOBAL u32 *out, u32 which) {
   __asm__ volatile("s_waitcnt vmcnt(1)\n s_barrier\n ds_read_b32 %0, %1\n s_waitcnt lgkmcnt(0)" : "=v"(value) : "v"(address));
   out[thread()] = value;
 }
+
+// A load without semantics is the one that may stay in flight, so the copy has ended.
+KERNEL copy_then_formatted_load(GLOBAL u32 *in, GLOBAL u32 *out) {
+  __builtin_amdgcn_global_load_lds(in + thread(), tile + __builtin_amdgcn_readfirstlane(thread()), 4, 0, 0);
+  u32 address = (u32)(u64)&tile[127 - thread()], value, other;
+  __asm__ volatile("buffer_load_format_x %1, off, %3, 0\n s_waitcnt vmcnt(1)\n s_barrier\n ds_read_b32 %0, %2\n s_waitcnt 0"
+                   : "=&v"(value), "=&v"(other)
+                   : "v"(address), "s"((VECTOR(u32, 4)){0}));
+  out[thread()] = value + other;
+}
