@@ -37,6 +37,8 @@ pub struct Group {
     pub effective_clock_mhz: Value,
     /// Profiling inflates its cycle counts, so ratios with cycles cannot be trusted.
     pub is_short: bool,
+    /// Its kernels ran, yet their counters read zero. No diagnosis may rest on them.
+    pub counters_are_dead: bool,
     pub(super) cells: Vec<Cell>,
     series: HashMap<usize, Vec<Spread>>,
     formulas: Arc<Formulas>,
@@ -91,6 +93,7 @@ impl Group {
                 ..clock_ghz
             },
             is_short: false,
+            counters_are_dead: false,
             cells,
             series: tally.series,
             formulas: formulas.clone(),

@@ -35,8 +35,6 @@ pub struct Analysis {
     pub dispatches: Vec<Dispatch>,
     /// Kernels and ranges heaviest first; dispatches, GPUs and ranks by their numbers.
     pub groups: Vec<Group>,
-    /// Kernels ran, yet their counters read zero. No diagnosis may rest on them.
-    pub counters_are_dead: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -94,8 +92,8 @@ pub fn analyze(workload: &Workload, query: &Query<'_>) -> Result<Analysis, Analy
     let formulas = Arc::new(Formulas::new(workload, query));
     let tally = scan(workload, query, &formulas, &ranking)?;
     let kernels = top_kernels(tally.kernels, &query.filter);
-    let groups = groups(tally.groups, &kernels, &formulas);
-    let counters_are_dead = sanity::check(workload, &groups);
+    let mut groups = groups(tally.groups, &kernels, &formulas);
+    sanity::check(workload, &mut groups);
     Ok(Analysis {
         by: query.by,
         aggregate: query.aggregate,
@@ -104,7 +102,6 @@ pub fn analyze(workload: &Workload, query: &Query<'_>) -> Result<Analysis, Analy
         kernels,
         dispatches: tally.dispatches,
         groups,
-        counters_are_dead,
     })
 }
 

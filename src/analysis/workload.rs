@@ -108,7 +108,7 @@ impl Workload {
         if let Some(arch) = busiest.filter(|_| time_ns.len() > 1) {
             let all = time_ns.keys().copied().collect::<Vec<_>>().join(" and ");
             self.recording().warnings.add(format!(
-                "kernels ran on {all}, and this report covers only {arch}; choose other GPUs with --gpu-id or --nodes"
+                "kernels ran on {all}, and only {arch} is covered; `rocpmc analyze` chooses other GPUs with --gpu-id or --nodes"
             ));
         }
         Ok(busiest.map(str::to_owned))

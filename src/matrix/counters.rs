@@ -17,9 +17,6 @@ use crate::gpu::Corrections;
 use crate::text::counted;
 use crate::{import, store};
 
-/// No kernel that ran has zero in all of these.
-const SIGNS_OF_LIFE: [&str; 2] = ["SQ_WAVES", "GRBM_GUI_ACTIVE"];
-
 pub fn run(trial: &mut Trial<'_>) -> Result<(), Error> {
     let (row, directory) = (trial.workload, trial.directory);
     let files = || Snapshot::take(row, directory);
@@ -109,15 +106,10 @@ fn weigh(trial: &mut Trial<'_>, recording: &Path, unrecorded: u64) -> Result<(),
         let reason = format!("none of its known values is for {arch}");
         evidence.lower(Status::Partial, reason);
     }
-    let signs = SIGNS_OF_LIFE.iter();
-    let signs = signs.filter_map(|name| workload.catalog.as_ref()?.parse_formula(name).ok());
-    let signs = Vec::from_iter(signs.map(|formula| query.add_extra(&formula)));
     let analysis = analysis::analyze(&workload, &query)?;
     let groups = analysis.groups.iter();
     let groups: Vec<&Group> = groups.filter(|it| is_chosen(&row.kernel, it)).collect();
-    if analysis.counters_are_dead {
-        evidence.lower(Status::Failed, "kernels ran, yet their counters read zero");
-    } else if let Some(group) = groups.iter().find(|group| is_dead(group, &signs)) {
+    if let Some(group) = groups.iter().find(|group| group.counters_are_dead) {
         let reason = format!("{} ran, yet its counters read zero", group.label);
         evidence.lower(Status::Failed, reason);
     }
@@ -137,11 +129,6 @@ fn weigh(trial: &mut Trial<'_>, recording: &Path, unrecorded: u64) -> Result<(),
 fn is_chosen(pattern: &Option<String>, group: &Group) -> bool {
     let kernel = group.kernel.as_ref();
     kernel.is_some_and(|kernel| chooses(pattern, &kernel.name))
-}
-
-fn is_dead(group: &Group, signs: &[ExtraIndex]) -> bool {
-    let counts = signs.iter().filter_map(|&sign| group.extra(sign).get());
-    counts.reduce(f64::max) == Some(0.0)
 }
 
 fn ask<'a>(

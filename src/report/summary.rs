@@ -89,8 +89,9 @@ impl Report<'_> {
         } else {
             " where a unit is saturated, since this GPU cannot count them all"
         };
+        let are_dead = unknown.clone().all(|(_, group, _)| group.counters_are_dead);
         Some(match unknown.filter_map(|(_, _, diagnosis)| diagnosis.gap).min()? {
-            _ if self.analysis.counters_are_dead => ("unknown: the counters read zero.".to_owned(), None),
+            _ if are_dead => ("unknown: the counters read zero.".to_owned(), None),
             Missing::NotCollected | Missing::Stitched => (
                 format!("unknown: some counters of the verdict were not collected. -b triage would settle it{proviso}:"),
                 Some(profile_command(self.workload.recording(), &["triage".to_owned()])),

@@ -81,14 +81,14 @@ impl Rules {
         let run = Run::of(workload, analysis, self.sees_all_launches);
         let diagnose = |group: &Group| {
             let mut observations = Observations::of_clock(group);
-            let mut diagnosis = self.verdict(group, &observations, analysis.counters_are_dead);
+            let mut diagnosis = self.verdict(group, &observations);
             if group.kernel.is_some() {
                 diagnosis.code = self.static_code(workload, group);
                 observations.add_all(workload, group, &diagnosis, &run);
                 let rules = self
                     .rules
                     .iter()
-                    .filter(|rule| !(analysis.counters_are_dead && rule.reads_counters));
+                    .filter(|rule| !(group.counters_are_dead && rule.reads_counters));
                 diagnosis.ruled_out = vec![false; SPEC.rule.len()];
                 for rule in rules {
                     let condition = observations.value(group, rule.condition);

@@ -41,16 +41,11 @@ impl Bound {
 }
 
 impl Rules {
-    pub(super) fn verdict(
-        &self,
-        group: &Group,
-        observations: &Observations,
-        counters_are_dead: bool,
-    ) -> Diagnosis {
+    pub(super) fn verdict(&self, group: &Group, observations: &Observations) -> Diagnosis {
         let (mut loads, mut gaps) = (Vec::new(), Vec::new());
         for (spec, formula) in &self.units {
             let value = match formula {
-                _ if counters_are_dead => Value::missing(Missing::NotRecorded),
+                _ if group.counters_are_dead => Value::missing(Missing::NotRecorded),
                 Some(formula) => observations.value(group, *formula),
                 None => Value::missing(Missing::NoCounter),
             };

@@ -324,6 +324,6 @@ fn launches_on_a_second_architecture_are_left_out_and_named() {
             .warnings
             .to_vec()
             .concat()
-            .contains("gfx90a and gfx942, and this report covers only gfx942")
+            .contains("gfx90a and gfx942, and only gfx942 is covered")
     );
 }

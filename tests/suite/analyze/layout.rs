@@ -138,3 +138,25 @@ fn dead_radeon_counters_name_the_performance_level_and_give_no_diagnosis() {
         ["unknown", ""]
     );
 }
+
+#[test]
+fn a_kernel_with_dead_counters_gets_no_diagnosis_beside_one_with_live_counters() {
+    let scratch = scratch();
+    let workload = scratch.path().join("w");
+    let both =
+        r#""$0" sim --kernels transpose; "$0" sim --kernels stream_copy --fault zero-counters"#;
+    rocpmc(["profile", "-b", "triage", "-p"])
+        .arg(&workload)
+        .args(["--", "sh", "-c", both, ROCPMC])
+        .run()
+        .succeeds();
+    let rows = analyze(&workload, &["--summary", "--format", "csv"])
+        .succeeds()
+        .says("all counters of stream_copy(double const*, double*) read zero")
+        .csv();
+    let verdicts = Vec::from_iter(rows.iter().map(|row| (&*row["bound"], &*row["findings"])));
+    assert_eq!(
+        verdicts,
+        [("memory", "lds_bank_conflicts"), ("unknown", "")]
+    );
+}
