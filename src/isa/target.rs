@@ -39,6 +39,12 @@ const PROCESSORS: &str = "600 601 700 701 702 703 704 - 801 802 803 810 900 902 
     - 9-generic 10-1-generic 10-3-generic 11-generic 1152 - - 1153 12-generic 1251 - - - - 9-4-generic";
 
 impl Target {
+    /// Whether the name of some known processor begins with `start`.
+    pub fn any_starts_with(start: &str) -> bool {
+        let mut processors = PROCESSORS.split(' ').filter(|number| *number != "-");
+        processors.any(|number| format!("gfx{number}").starts_with(start))
+    }
+
     /// Reads `gfx90a:xnack+`, alone or at the end of a target triple or a bundle entry id.
     pub fn parse(text: &str) -> Option<Self> {
         let text = &text[text.rfind("gfx")?..];

@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use super::plan::{Kind, Known, Plan, Profile, Workload};
 use crate::catalog::{ARCHITECTURES, Catalog, Definitions, Selection};
-use crate::isa::{Column, KernelFilter};
+use crate::isa::{Column, KernelFilter, Target};
 use crate::launch::Mode;
 use crate::race::Argument;
 
@@ -213,7 +213,11 @@ fn known(entry: &Spanned<Known>, workload: &Workload, plan: &Plan) -> Result<(),
     let is_checked = profiles.any(|profile| known.subject_in(profile).is_some());
     if known.metric.is_none() {
         let message = "no profile checks this value. Add one of the kind `inventory`";
-        return require(is_checked, entry, message);
+        require(is_checked, entry, message)?;
+        return known.arch.iter().try_for_each(|start| {
+            let message = format!("`{start}` begins the name of no processor, as gfx94 would");
+            require(Target::any_starts_with(start), entry, &message)
+        });
     }
     let message = "no profile checks this value. Add one of the kind `counters`";
     require(is_checked, entry, message)?;

@@ -48,6 +48,11 @@ fn mistakes_are_shown_where_they_are() {
         run.says(&format!("m.toml:{line}:")).says("^");
         assert!(!project.path("m.evidence").exists());
     }
+    let inventory = "[[profile]]\nname = 'code'\nkind = 'inventory'\n";
+    let mistyped = "code = 'a'\nknown = [{ inventory = 'mfma', value = 1, arch = ['gfx924'] }]";
+    let run = Project::new(inventory, &[("w", mistyped)]).run(&[]);
+    run.exits(2)
+        .says("`gfx924` begins the name of no processor");
     let project = Project::new(WAVES, &[("w", SIM)]);
     let run = project.run(&["--workload", "v"]).exits(2);
     run.says("there is no workload `v`. There are w");
