@@ -95,17 +95,12 @@ impl Args {
             &Filter::default(),
         )?;
         let blocks = self.chosen_blocks(&workload, selection, &definitions)?;
-        workload
-            .recording()
-            .warnings
-            .to_vec()
-            .iter()
-            .for_each(log::warn);
+        terminal::log_warnings(workload.recording());
         let Some(statement) =
             sql::statement(&workload, &partitions, &blocks, self.normalization, dialect)
         else {
             log::error(format_args!(
-                "{} has the counters of no selected metric; `rocpmc analyze` with the same -b tells how to collect them",
+                "{} has the counters of no selected metric that SQL covers, which blocks 0, 1 and 4 are not; `rocpmc analyze` with the same -b shows these, and tells how to collect the others",
                 input.display()
             ));
             return Ok(Exit::NoVerdict);
@@ -164,12 +159,7 @@ fn convert(input: &Path, out: &Path, overwrite: bool) -> anyhow::Result<Exit> {
     let progress = |done: f64| bar.set_position((done * STEPS as f64) as u64);
     let exported = store::export(source.as_ref(), out, overwrite, &progress);
     bar.finish_and_clear();
-    source
-        .recording()
-        .warnings
-        .to_vec()
-        .iter()
-        .for_each(log::warn);
+    terminal::log_warnings(source.recording());
     let exported = exported?;
     log::info(format_args!(
         "wrote {} in {}; `rocpmc analyze {}` shows the report",

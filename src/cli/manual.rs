@@ -1,9 +1,13 @@
 //! `rocpmc completions` and `rocpmc man`: both come from the definitions of the flags.
 
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, roman};
 
 use super::{Cli, Exit, terminal};
 
@@ -36,11 +40,36 @@ pub fn completions(args: &CompletionsArgs) -> anyhow::Result<Exit> {
 }
 
 pub fn man_page(args: &ManArgs) -> anyhow::Result<Exit> {
+    let mut program = Cli::command().disable_help_subcommand(true);
+    program.build();
     match &args.output {
-        Some(folder) => std::fs::create_dir_all(folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+        Some(folder) => save_pages(&program, folder)
             .with_context(|| format!("cannot write the pages to {}", folder.display()))?,
-        None => terminal::print(|out| clap_mangen::Man::new(Cli::command()).render(out))?,
+        None => terminal::print(|out| write_page(&program, out))?,
     }
     Ok(Exit::Fine)
+}
+
+fn save_pages(program: &Command, folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    for command in program.get_subcommands().chain([program]) {
+        let name = Man::new(command.clone()).get_filename();
+        write_page(command, &mut File::create(folder.join(name))?)?;
+    }
+    Ok(())
+}
+
+/// clap_mangen would fill the examples as a paragraph, which breaks their commands.
+fn write_page(command: &Command, out: &mut dyn Write) -> io::Result<()> {
+    let examples = command.get_after_long_help().or(command.get_after_help());
+    let examples = examples.map(ToString::to_string).unwrap_or_default();
+    let bare = command.clone().after_help(None).after_long_help(None);
+    let source = concat!("rocpmc ", env!("CARGO_PKG_VERSION"));
+    Man::new(bare).source(source).render(out)?;
+    let mut page = Roff::new();
+    page.control("SH", ["EXAMPLES"]).control("nf", []);
+    for line in examples.lines().filter(|line| !line.starts_with("Example")) {
+        page.text([roman(line.strip_prefix("  ").unwrap_or(line))]);
+    }
+    page.control("fi", []).to_writer(out)
 }

@@ -5,6 +5,8 @@ use std::io::{self, BufWriter, Write};
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
+use crate::dispatch::Recording;
+use crate::log;
 use crate::output::Format;
 
 impl ValueEnum for Format {
@@ -43,4 +45,9 @@ pub fn width() -> usize {
 /// Whether stdout is a terminal that takes colour, and `NO_COLOR` does not forbid it.
 pub fn has_colour() -> bool {
     anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+}
+
+/// Tells what reading a recording has met so far.
+pub fn log_warnings(recording: &Recording) {
+    recording.warnings.to_vec().iter().for_each(log::warn);
 }

@@ -18,7 +18,7 @@ use super::blocks::{BlockArgs, ListArgs, check_selection};
 use super::destination::{Destination, ReportFormat};
 use super::progress::with_progress;
 use super::view::{ComputeArgs, FilterArgs, nothing_matched, resolve_blocks};
-use super::{Exit, compare};
+use super::{Exit, compare, terminal};
 use crate::analysis::{Filter, GroupBy, Query, Rules, Scope, Workload, analyze, raw_counter_block};
 use crate::catalog::{Definitions, Selection};
 use crate::log;
@@ -188,12 +188,7 @@ impl Args {
             )
         })?;
         let diagnoses = rules.map_or_else(Vec::new, |rules| rules.diagnose(&workload, &analysis));
-        workload
-            .recording()
-            .warnings
-            .to_vec()
-            .iter()
-            .for_each(log::warn);
+        terminal::log_warnings(workload.recording());
         if analysis.groups.is_empty() {
             return nothing_matched(&workload, &query.filter);
         }

@@ -1,5 +1,7 @@
 //! The README, the pages under `docs/` and the help texts say only what is true.
 
+mod shell_examples;
+
 use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -91,41 +93,29 @@ fn console_examples_print_what_the_pages_show() {
     assert!(faults.is_empty() && examples >= 8, "{}", faults.join("\n"));
 }
 
-/// Why a line's `rocpmc` command would be refused, if it has one.
-fn usage_fault(line: &str) -> Option<String> {
+/// The words of a line's `rocpmc` command, without what starts it or takes its output.
+fn rocpmc_words(line: &str) -> Option<Vec<String>> {
     let is_end = |word: &String| ["|", ">", "2>", "&&", ";"].contains(&word.as_str());
-    let from_name = shlex::split(line)?
+    let substituted = line
+        .split_once("$(")
+        .and_then(|(_, rest)| rest.split_once(')'));
+    let from_name = shlex::split(substituted.map_or(line, |(inner, _)| inner))?
         .into_iter()
         .skip_while(|word| word != "rocpmc");
     let words: Vec<String> = from_name.take_while(|word| !is_end(word)).collect();
-    let error = Cli::try_parse_from(&words)
-        .err()
-        .filter(|error| words.len() > 1 && error.kind() != ErrorKind::DisplayHelp)?;
-    Some(format!("{line}\n{error}"))
+    (words.len() > 1).then_some(words)
 }
 
-#[test]
-fn the_flags_in_shell_examples_exist() {
-    let blocks: Vec<String> = pages()
-        .iter()
-        .flat_map(|(_, text)| blocks(text, "sh"))
-        .collect();
-    let faults: Vec<String> = blocks
-        .iter()
-        .flat_map(|block| block.lines())
-        .filter_map(usage_fault)
-        .collect();
-    assert!(
-        faults.is_empty() && blocks.len() >= 10,
-        "{}",
-        faults.join("\n")
-    );
-    assert!(usage_fault("mpirun rocpmc analyze w --no-such-flag").is_some());
+/// Why a line's `rocpmc` command would be refused, if it has one.
+fn usage_fault(line: &str) -> Option<String> {
+    let error = Cli::try_parse_from(rocpmc_words(line)?).err()?;
+    (error.kind() != ErrorKind::DisplayHelp).then(|| format!("{line}\n{error}"))
 }
 
 #[test]
 fn every_help_has_a_valid_example() {
     Cli::command().debug_assert();
+    assert!(usage_fault("mpirun rocpmc analyze w --no-such-flag").is_some());
     for command in Cli::command().get_subcommands() {
         let help = command
             .get_after_help()
@@ -205,6 +195,6 @@ fn completions_and_man_pages_come_from_the_program() {
     assert!(
         fs::read_to_string(folder.path().join("rocpmc-analyze.1"))
             .unwrap()
-            .contains("summary")
+            .contains(".SH EXAMPLES\n.nf\nrocpmc analyze ")
     );
 }
