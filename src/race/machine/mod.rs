@@ -4,6 +4,7 @@ mod access;
 mod arithmetic;
 mod control;
 mod exchange;
+mod lane;
 mod lds;
 mod locate;
 mod registers;
