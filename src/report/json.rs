@@ -6,7 +6,7 @@ use serde::ser::{Serialize, SerializeMap, SerializeSeq, Serializer};
 use serde_json::json;
 
 use super::data::VALUE_COLUMNS;
-use super::{Report, lists, summary};
+use super::{Report, lists, summary_data};
 use crate::analysis::Group;
 use crate::output::{self, Object};
 
@@ -62,7 +62,7 @@ impl Serialize for GroupEntry<'_> {
         map.serialize_entry("group", &group.label)?;
         map.serialize_entry("launches", &group.launch_count)?;
         map.serialize_entry("sum_ns", &group.time.sum())?;
-        map.serialize_entry("summary", &summary::summary_entry(report, index))?;
+        map.serialize_entry("summary", &summary_data::summary_entry(report, index))?;
         map.serialize_entry("metrics", &Values(report, group))?;
         map.end()
     }

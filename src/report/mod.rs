@@ -14,6 +14,7 @@ mod names;
 mod page;
 mod roofline;
 mod summary;
+mod summary_data;
 mod tables;
 mod text;
 mod units;
@@ -24,7 +25,7 @@ pub use html::write_html;
 pub use json::write_json;
 pub use lists::{kernel_stats, system_facts};
 pub use page::Page;
-pub use summary::{write_summary_csv, write_summary_json};
+pub use summary_data::{write_summary_csv, write_summary_json};
 pub use text::{extent, write_kernel_list, write_summary, write_system, write_text};
 pub use units::TimeUnit;
 

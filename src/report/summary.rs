@@ -1,8 +1,6 @@
 //! The first screen: a verdict for each heavy kernel, and what to fix first.
 
-use std::io::{self, Write};
-
-use serde_json::json;
+use std::io;
 
 use super::Report;
 use super::gaps::profile_command;
@@ -11,7 +9,7 @@ use super::units::{compact, figure, percent};
 use crate::analysis::{
     Bound, Diagnosis, Evidence, Finding, Flag, Flags, Group, GroupBy, Load, Missing,
 };
-use crate::output::{self, Cell, Format, Table, display_width, grouped};
+use crate::output::{Cell, Table, display_width, grouped};
 
 const DETAILED_FINDINGS: usize = 3;
 /// What the figures, the bound and the limiter take of a line.
@@ -307,109 +305,7 @@ pub(super) fn gain_text(finding: &Finding) -> Option<String> {
     });
     Some(format!(
         "at most {}% of this kernel's time{overall}.",
-        grouped(finding.gain_pct?, 0)
+        // A bound is rounded up, or it could print below its share of all GPU time.
+        grouped(finding.gain_pct?.ceil(), 0)
     ))
-}
-
-const COLUMNS: [&str; 11] = [
-    "rank",
-    "kernel",
-    "pct",
-    "bound",
-    "limiter",
-    "findings",
-    "compute_pct",
-    "memory_pct",
-    "effective_clock_mhz",
-    "flags",
-    "needs",
-];
-
-fn summary_row(report: &Report<'_>, index: usize) -> Option<[Cell; 11]> {
-    let (group, diagnosis) = (&report.analysis.groups[index], report.diagnoses.get(index)?);
-    let keys: Vec<&str> = diagnosis
-        .findings
-        .iter()
-        .map(|finding| finding.key)
-        .collect();
-    let wants_counters = matches!(
-        diagnosis.gap,
-        Some(Missing::NotCollected | Missing::Stitched)
-    );
-    Some([
-        report.number_of(index).into(),
-        group.label.as_str().into(),
-        group.time_pct.into(),
-        diagnosis.bound.name().into(),
-        diagnosis.limiter.into(),
-        keys.join(" ").into(),
-        diagnosis.compute.map(|load| load.pct).into(),
-        diagnosis.memory.map(|load| load.pct).into(),
-        group.effective_clock_mhz.get().into(),
-        load_flags(diagnosis)
-            .with_if(Flag::Short, group.is_short)
-            .to_string()
-            .into(),
-        wants_counters.then_some("triage").into(),
-    ])
-}
-
-pub fn write_summary_csv(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let mut table = Table::new(COLUMNS);
-    (0..report.diagnoses.len())
-        .filter_map(|index| summary_row(report, index))
-        .for_each(|row| table.push(row));
-    report.marked_if_simulated(table).write(Format::Csv, out)
-}
-
-pub fn write_summary_json(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let entries: Vec<_> = (0..report.diagnoses.len())
-        .map(|index| summary_entry(report, index))
-        .collect();
-    output::write_json(&entries, out)
-}
-
-/// The fields of the CSV row, with the findings in full.
-pub(super) fn summary_entry(report: &Report<'_>, index: usize) -> Option<serde_json::Value> {
-    let mut entry = json!(output::Object(&COLUMNS, &summary_row(report, index)?));
-    let diagnosis = &report.diagnoses[index];
-    entry["findings"] = diagnosis.findings.iter().map(finding_entry).collect();
-    entry["loads"] = diagnosis
-        .loads
-        .iter()
-        .map(|load| (load.unit.to_owned(), json!(load.pct)))
-        .collect();
-    entry["simulated"] = report.workload.is_simulated().into();
-    if let Some(code) = &diagnosis.code {
-        entry["vgpr_count"] = code.vgprs.into();
-        entry["vgpr_spill_count"] = code.spilled_vgprs.into();
-        entry["sgpr_spill_count"] = code.spilled_sgprs.into();
-        entry["static_mix"] = code
-            .mix
-            .iter()
-            .map(|row| (row.class.to_owned(), json!(row.in_code)))
-            .collect();
-    }
-    Some(entry)
-}
-
-fn finding_entry(finding: &Finding) -> serde_json::Value {
-    let evidence = finding.evidence.iter().map(|evidence| {
-        json!({
-            "metric_id": evidence.metric.as_ref().map(|(id, _)| id.to_string()),
-            "key": evidence.metric.as_ref().map(|(_, key)| key),
-            "label": evidence.label,
-            "value": evidence.number,
-            "unit": evidence.unit,
-        })
-    });
-    json!({
-        "key": finding.key,
-        "title": finding.title,
-        "evidence": evidence.collect::<Vec<_>>(),
-        "advice": finding.advice,
-        "gain_pct": finding.gain_pct,
-        "overall_gain_pct": finding.overall_gain_pct,
-        "flags": finding.flags.to_string(),
-    })
 }
