@@ -65,7 +65,7 @@ def main() -> None:
         "--data",
         type=Path,
         default=REPOSITORY / "target/bench-data",
-        help="keeps the inputs, about 3 GB",
+        help="keeps the inputs, about 2 GB",
     )
     parser.add_argument("--only", nargs="+", choices=parts(Path(), Path()))
     args = parser.parse_args()
