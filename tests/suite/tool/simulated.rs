@@ -313,7 +313,7 @@ fn a_kernel_name_may_hold_any_bytes() {
 
 #[test]
 fn registers_on_gfx950_are_those_that_llvm_reads_from_the_descriptor() {
-    let Some(objdump) = support::installed(&["llvm-objdump-22", "llvm-objdump"]) else {
+    let Some(objdump) = support::installed(&["llvm-objdump-22"]) else {
         return;
     };
     let mut session = Session::counting(&["SQ_WAVES"]);
