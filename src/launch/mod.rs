@@ -29,3 +29,4 @@ pub use injection::{Injection, Variable};
 pub use options::{Collection, Existing, Mode, Options, Outcome};
 pub use session::profile;
 pub use setup::prepare_environment;
+pub use signals::stop_signals;

@@ -9,19 +9,19 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use super::Error;
-use crate::os::supervise::check_executable;
+use crate::os::supervise::{is_program, on_path};
 
 /// Finds the usual mistakes before the workload is touched.
 pub fn check_startable(program: &OsStr) -> Result<(), Error> {
     let path = Path::new(program);
-    let runs = |path: &Path| path.is_file() && check_executable(path).is_ok();
     let has_folder = program.as_encoded_bytes().contains(&b'/');
-    let on_path = || {
+    let is_found = if has_folder {
+        is_program(path)
+    } else {
         // Without PATH, the C library has a default of its own.
-        let folders = env::var_os("PATH");
-        folders.is_none_or(|all| env::split_paths(&all).any(|folder| runs(&folder.join(path))))
+        env::var_os("PATH").is_none() || on_path(program).is_some()
     };
-    if if has_folder { runs(path) } else { on_path() } {
+    if is_found {
         return Ok(());
     }
     let has_spaces = program.as_encoded_bytes().contains(&b' ');

@@ -20,6 +20,12 @@ const STOPPING: [c_int; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
 /// Schedulers send these to ask for a checkpoint.
 const PASSED_ON: [c_int; 2] = [SIGUSR1, SIGUSR2];
 
+/// Those to catch. Under nohup, the application must inherit the ignored SIGHUP.
+pub fn stop_signals() -> impl Iterator<Item = c_int> {
+    let wanted = |&signal: &c_int| signal != SIGHUP || !ignores_signal(SIGHUP);
+    STOPPING.into_iter().filter(wanted)
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Signal {
     pub number: c_int,
@@ -42,13 +48,7 @@ pub struct Signals {
 
 impl Signals {
     pub fn catch() -> io::Result<Self> {
-        // Under nohup, the application must inherit the ignored SIGHUP.
-        let wanted = |&signal: &c_int| signal != SIGHUP || !ignores_signal(SIGHUP);
-        let caught: Vec<c_int> = STOPPING
-            .into_iter()
-            .chain(PASSED_ON)
-            .filter(wanted)
-            .collect();
+        let caught: Vec<c_int> = stop_signals().chain(PASSED_ON).collect();
         let acts_as_default = default_action_switch(&caught)?;
         let mut signals = SignalsInfo::<WithOrigin>::new(caught.into_iter().chain([SIGCHLD]))?;
         let handle = signals.handle();

@@ -15,7 +15,7 @@ use signal_hook::consts::{SIGINT, SIGKILL, SIGQUIT};
 use super::signals::{self, Signal, Signals};
 use crate::log;
 use crate::os::supervise::{
-    ExitWatch, OrphanAdoption, ProcessStat, descendants, reap, send_signal,
+    Account, ExitWatch, OrphanAdoption, ProcessStat, descendants, reap, send_signal, status_number,
 };
 use crate::text::counted;
 
@@ -51,8 +51,7 @@ impl Ending {
 
     /// As a shell reports it.
     pub fn shell_status(&self) -> u8 {
-        let status = self.status.code();
-        shell_status(status.unwrap_or_else(|| 128 + self.status.signal().unwrap_or(0)))
+        shell_status(status_number(self.status))
     }
 }
 
@@ -132,7 +131,7 @@ impl Application {
 
     /// Returns whether any of the application's processes is left.
     fn reap_children(&mut self) -> bool {
-        while let Some((pid, status)) = reap() {
+        while let Some(Account { pid, status, .. }) = reap() {
             if pid == self.pid {
                 self.ended = Some((status, Instant::now()));
             } else {

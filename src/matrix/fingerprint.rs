@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use super::plan::Workload;
 use super::trial::THIS_PROGRAM;
 use crate::gpu;
-use crate::os::supervise::check_executable;
+use crate::os::supervise::on_path;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hashes {
@@ -131,12 +131,6 @@ pub fn files_under(root: &Path) -> BTreeSet<PathBuf> {
         }
     }
     files
-}
-
-pub fn on_path(program: &str) -> Option<PathBuf> {
-    let folders = env::var_os("PATH")?;
-    let mut candidates = env::split_paths(&folders).map(|folder| folder.join(program));
-    candidates.find(|file| file.is_file() && check_executable(file).is_ok())
 }
 
 pub fn rocm_folder() -> PathBuf {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::fingerprint::{self, on_path, rocm_folder};
+use super::fingerprint::{self, rocm_folder};
 use super::runner::{Ending, Runner, Step};
 use super::trial::{THIS_PROGRAM, option};
 use super::{Error, Plan, Session};
@@ -13,6 +13,7 @@ use crate::analysis::roofline::Ceilings;
 use crate::catalog::architecture;
 use crate::dispatch::Warnings;
 use crate::embedded::TOOL_LIBRARY;
+use crate::os::supervise::on_path;
 use crate::sim::model::code_objects;
 use crate::{gpu, log};
 

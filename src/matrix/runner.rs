@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -14,12 +14,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
+use signal_hook::consts::SIGKILL;
 
 use super::Error;
+use crate::launch::stop_signals;
 use crate::log;
-use crate::os::accounting::{end_with_parent, settle};
-use crate::os::supervise::{OrphanAdoption, descendants, ignores_signal, send_signal};
+use crate::os::supervise::{
+    OrphanAdoption, descendants, end_with_parent, reap, send_signal, status_number,
+};
 
 const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
@@ -64,11 +66,9 @@ impl Runner {
     /// From here on, a signal to stop becomes [`Error::Interrupted`].
     pub fn new() -> Result<Self, Error> {
         let stop_signal = Arc::new(AtomicUsize::new(0));
-        for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
-            if signal != SIGHUP || !ignores_signal(SIGHUP) {
-                signal_hook::flag::register_usize(signal, stop_signal.clone(), signal as usize)
-                    .map_err(Error::trying("catch signals"))?;
-            }
+        for signal in stop_signals() {
+            signal_hook::flag::register_usize(signal, stop_signal.clone(), signal as usize)
+                .map_err(Error::trying("catch signals"))?;
         }
         let inherited = descendants(&BTreeSet::new()).into_iter();
         Ok(Self {
@@ -82,7 +82,7 @@ impl Runner {
         self.go_on()?;
         let mut command = command_of(step)?;
         let start = Instant::now();
-        // `settle` collects the child, since only that tells its memory.
+        // `reap` collects the child, since only that tells its memory.
         let pid = match command.spawn().map(|child| child.id()) {
             Ok(pid) => pid,
             Err(cause) => {
@@ -107,12 +107,11 @@ impl Runner {
     fn wait(&self, pid: u32, start: Instant, step: &Step<'_>) -> Ending {
         let mut peak_memory_bytes = 0;
         loop {
-            while let Some(account) = settle() {
+            while let Some(account) = reap() {
                 peak_memory_bytes = account.peak_memory_bytes.max(peak_memory_bytes);
                 if account.pid == pid {
-                    let by_signal = 128 + account.status.signal().unwrap_or(0);
                     return Ending::Finished(Finished {
-                        status: account.status.code().unwrap_or(by_signal),
+                        status: status_number(account.status),
                         seconds: start.elapsed().as_secs_f64(),
                         peak_memory_bytes,
                         stdout: step.log.with_extension("stdout"),
@@ -132,7 +131,7 @@ impl Runner {
     fn kill_descendants(&self) {
         let start = Instant::now();
         loop {
-            while settle().is_some() {}
+            while reap().is_some() {}
             let left = Vec::from_iter(descendants(&self.inherited).iter().map(|it| it.pid));
             if left.is_empty() {
                 return;

@@ -4,6 +4,8 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
+use super::supervise::status_number;
+
 /// The child's process id in the parent, and `None` in the child.
 ///
 /// The child has only the calling thread, so it hangs on any lock that another one held.
@@ -23,6 +25,5 @@ pub fn wait(child: libc::pid_t) -> io::Result<u8> {
     if unsafe { libc::waitpid(child, &raw mut raw, 0) } == -1 {
         return Err(io::Error::last_os_error());
     }
-    let status = ExitStatus::from_raw(raw);
-    Ok(status.code().unwrap_or(128 + status.signal().unwrap_or(0)) as u8)
+    Ok(status_number(ExitStatus::from_raw(raw)) as u8)
 }

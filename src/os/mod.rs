@@ -2,8 +2,6 @@
 #![allow(unsafe_code)]
 
 #[cfg(feature = "cli")]
-pub mod accounting;
-#[cfg(feature = "cli")]
 pub mod allocator;
 #[cfg(feature = "cli")]
 pub mod fork;

@@ -1,15 +1,16 @@
 //! System calls that start, watch and stop other processes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::{CString, c_int};
+use std::env;
+use std::ffi::{CString, OsStr, c_int};
 use std::fs;
 use std::io;
 use std::mem;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
-use std::process::ExitStatus;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
 use std::ptr;
 
 /// While this lives, a descendant whose parent ends becomes our child instead of init's.
@@ -34,13 +35,41 @@ fn set_subreaper(on: bool) {
     unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, libc::c_ulong::from(on)) };
 }
 
+pub struct Account {
+    pub pid: u32,
+    pub status: ExitStatus,
+    /// The largest resident size of the child, or of any descendant that it waited for.
+    pub peak_memory_bytes: u64,
+}
+
 /// Collects one child that has ended, without waiting.
-pub fn reap() -> Option<(u32, ExitStatus)> {
+pub fn reap() -> Option<Account> {
     let mut status = 0;
-    // SAFETY: `status` is a valid place for the result.
-    let pid = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) };
-    let pid = u32::try_from(pid).ok().filter(|&pid| pid > 0)?;
-    Some((pid, ExitStatus::from_raw(status)))
+    // SAFETY: all zeros is a valid rusage.
+    let mut usage: libc::rusage = unsafe { mem::zeroed() };
+    // SAFETY: `status` and `usage` are valid places for the results.
+    let pid = unsafe { libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage) };
+    Some(Account {
+        pid: u32::try_from(pid).ok().filter(|&pid| pid > 0)?,
+        status: ExitStatus::from_raw(status),
+        peak_memory_bytes: u64::try_from(usage.ru_maxrss).unwrap_or(0) * 1024,
+    })
+}
+
+/// As a shell gives it: the exit code, or 128 plus the number of the signal.
+pub fn status_number(status: ExitStatus) -> c_int {
+    status.code().unwrap_or(128 + status.signal().unwrap_or(0))
+}
+
+/// The child gets SIGTERM when the thread that starts it ends, even if that is killed.
+pub fn end_with_parent(command: &mut Command) {
+    let request = || -> io::Result<()> {
+        // SAFETY: this option takes one integer and touches no memory.
+        unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM as libc::c_ulong) };
+        Ok(())
+    };
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(request) };
 }
 
 /// Signals one process. That it has just ended is no error.
@@ -142,8 +171,14 @@ pub fn check_read_write(path: &Path) -> io::Result<()> {
     check_access(path, libc::R_OK | libc::W_OK)
 }
 
-pub fn check_executable(path: &Path) -> io::Result<()> {
-    check_access(path, libc::X_OK)
+pub fn is_program(path: &Path) -> bool {
+    path.is_file() && check_access(path, libc::X_OK).is_ok()
+}
+
+pub fn on_path(program: impl AsRef<OsStr>) -> Option<PathBuf> {
+    let folders = env::var_os("PATH")?;
+    let mut candidates = env::split_paths(&folders).map(|folder| folder.join(program.as_ref()));
+    candidates.find(|file| is_program(file))
 }
 
 fn check_access(path: &Path, mode: c_int) -> io::Result<()> {
