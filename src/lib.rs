@@ -25,6 +25,8 @@ pub mod catalog;
 #[doc(hidden)]
 pub mod cli;
 #[cfg(feature = "collector")]
+mod digest;
+#[cfg(feature = "collector")]
 pub mod dispatch;
 #[cfg(feature = "cli")]
 #[doc(hidden)]

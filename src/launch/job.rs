@@ -5,8 +5,7 @@ use std::fs;
 use std::ops::RangeInclusive;
 use std::os::unix::process::parent_id;
 
-use sha2::{Digest, Sha256};
-
+use crate::digest::digest;
 use crate::os::supervise::ProcessStat;
 
 /// A program that starts ranks, and the variables that it gives them.
@@ -139,7 +138,7 @@ impl Job {
         });
         Self {
             is_shared: shared_id.is_some(),
-            id: shared_id.map_or_else(random_id, |id| digest(&id)),
+            id: shared_id.map_or_else(random_id, |id| id_from(&id)),
             rank: ranks.first().map(|&(_, rank)| rank),
         }
     }
@@ -201,12 +200,8 @@ pub fn random_id() -> String {
     format!("{random:016x}")
 }
 
-fn digest(text: &str) -> String {
-    let bytes = Sha256::digest(text);
-    bytes[..8]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+fn id_from(text: &str) -> String {
+    digest(text, 16)
 }
 
 #[cfg(test)]
@@ -282,6 +277,6 @@ mod tests {
             ))
             .id
         };
-        assert_eq!([of(0), of(1)], [(); 2].map(|()| digest("the parent")));
+        assert_eq!([of(0), of(1)], [(); 2].map(|()| id_from("the parent")));
     }
 }

@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::plan::Workload;
 use super::trial::THIS_PROGRAM;
+use crate::digest::hexadecimal;
 use crate::gpu;
 use crate::os::supervise::on_path;
 
@@ -44,10 +45,6 @@ impl Hashes {
         let changed = parts.into_iter().filter(|part| part.1);
         changed.map(|part| part.0).collect()
     }
-}
-
-fn hexadecimal(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub fn of_value(value: &impl Serialize) -> String {

@@ -4,13 +4,13 @@ use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::names::digest;
+use crate::digest::digest;
 
 /// Names the set of processes that `/proc` shows: one boot of one machine, in one container.
 pub fn machine() -> String {
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
-    digest(&format!("{boot}{}", namespace.display()), 8)
+    digest(format!("{boot}{}", namespace.display()), 8)
 }
 
 /// When a running process started, in clock ticks since boot. It tells a reused process id apart.

@@ -1,12 +1,11 @@
 //! Where files go, and what their names say.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::path::{Path, PathBuf};
-
-use sha2::{Digest, Sha256};
 
 use super::liveness;
 use super::records::Origin;
+use crate::digest::digest;
 
 pub const COUNTERS: &str = "counters";
 pub const AGENTS: &str = "agents";
@@ -92,16 +91,6 @@ impl fmt::Display for Segment {
 /// A job's or a launcher's id as file names carry it.
 pub fn owner_tag(id: &str) -> String {
     digest(id, 12)
-}
-
-/// The first hexadecimal digits of the text's SHA-256.
-pub fn digest(text: &str, digits: usize) -> String {
-    let mut hex = String::new();
-    for byte in Sha256::digest(text) {
-        let _ = write!(hex, "{byte:02x}");
-    }
-    hex.truncate(digits);
-    hex
 }
 
 pub fn pass_folder(workload: &Path, pass: u32) -> PathBuf {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::FORMAT_VERSION;
-use super::names::digest;
 use super::records::PassColumns;
+use crate::digest::digest;
 use crate::dispatch::{Agent, Site};
 
 /// The key of a file's [`Description`] in its Parquet metadata.
@@ -65,7 +65,7 @@ pub fn site_numbers(site: &Site) -> [i64; 11] {
 pub fn agent_key(agent: &Agent) -> i64 {
     let fields = ["gpu_model", "cu_per_gpu", "pci_location"].map(|name| agent.fields.get(name));
     let identity = serde_json::json!([agent.host, agent.gpu_id, agent.arch, fields]);
-    i64::from_str_radix(&digest(&identity.to_string(), 13), 16).unwrap_or_default()
+    i64::from_str_radix(&digest(identity.to_string(), 13), 16).unwrap_or_default()
 }
 
 pub fn too_new(version: u32) -> String {

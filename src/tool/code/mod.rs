@@ -12,10 +12,11 @@ use std::sync::OnceLock;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use sha2::{Digest, Sha256};
 
 pub use descriptors::VectorRegisters;
 use uri::Location;
+
+use crate::digest::digest;
 
 const HASH_DIGITS: usize = 16;
 
@@ -121,9 +122,7 @@ impl Contents {
 
 /// The start of the SHA-256, in hex.
 pub fn short_hash(bytes: &[u8]) -> String {
-    let digest = Sha256::digest(bytes);
-    let start = digest.iter().take(HASH_DIGITS / 2);
-    start.map(|byte| format!("{byte:02x}")).collect()
+    digest(bytes, HASH_DIGITS)
 }
 
 #[cfg(all(test, feature = "analyzer"))]
