@@ -138,6 +138,9 @@ impl<'a> Words<'a> {
     }
 
     fn roofline_metrics(&self, catalog: &Catalog) -> anyhow::Result<Vec<Metric>> {
+        if self.roofline.is_empty() {
+            return Ok(Vec::new());
+        }
         let takes = |word: &str, metric: &Metric| {
             metric.key == word || format!("{}.", metric.id).starts_with(&format!("{word}."))
         };

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::evidence::{Oracle, Share};
 use super::oracle::{consult, run_outputs};
-use super::plan::{Known, chooses};
+use super::plan::{Known, chooser};
 use super::trial::{Trial, option};
 use super::written::Snapshot;
 use super::{Error, Evidence, Status};
@@ -107,8 +107,7 @@ fn weigh(trial: &mut Trial<'_>, recording: &Path, unrecorded: u64) -> Result<(),
         evidence.lower(Status::Partial, reason);
     }
     let analysis = analysis::analyze(&workload, &query)?;
-    let groups = analysis.groups.iter();
-    let groups: Vec<&Group> = groups.filter(|it| is_chosen(&row.kernel, it)).collect();
+    let groups = chosen(&row.kernel, &analysis.groups);
     if let Some(group) = groups.iter().find(|group| group.counters_are_dead) {
         let reason = format!("{} ran, yet its counters read zero", group.label);
         evidence.lower(Status::Failed, reason);
@@ -126,9 +125,13 @@ fn weigh(trial: &mut Trial<'_>, recording: &Path, unrecorded: u64) -> Result<(),
     Ok(())
 }
 
-fn is_chosen(pattern: &Option<String>, group: &Group) -> bool {
-    let kernel = group.kernel.as_ref();
-    kernel.is_some_and(|kernel| chooses(pattern, &kernel.name))
+fn chosen<'a>(
+    pattern: &Option<String>,
+    groups: impl IntoIterator<Item = &'a Group>,
+) -> Vec<&'a Group> {
+    let chooses = chooser(pattern);
+    let is_chosen = |group: &&Group| group.kernel.as_ref().is_some_and(|it| chooses(&it.name));
+    groups.into_iter().filter(is_chosen).collect()
 }
 
 fn ask<'a>(
@@ -157,8 +160,8 @@ fn answer(evidence: &mut Evidence, questions: Vec<Question<'_>>, groups: &[&Grou
                 None => value.number.map_err(|reason| reason.meaning().to_owned()),
             }
         };
-        let chosen = groups.iter().filter(|it| is_chosen(&known.kernel, it));
-        let values = chosen.map(|group| (group.label.as_str(), value_of(group)));
+        let kernels = chosen(&known.kernel, groups.iter().copied()).into_iter();
+        let values = kernels.map(|group| (group.label.as_str(), value_of(group)));
         evidence.compare(known, text, values.collect());
     }
 }

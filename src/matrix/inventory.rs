@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::evidence::Share;
-use super::plan::chooses;
+use super::plan::chooser;
 use super::trial::{Trial, option};
 use super::{Error, Status};
 
@@ -54,8 +54,8 @@ fn compare(trial: &mut Trial<'_>, symbols: &[(Symbol, &Row)]) {
         if on_arch.clone().next().is_none() {
             continue;
         }
-        let kernels =
-            on_arch.filter(|(it, _)| it.kind == "kernel" && chooses(&known.kernel, &it.symbol));
+        let chooses = chooser(&known.kernel);
+        let kernels = on_arch.filter(|(it, _)| it.kind == "kernel" && chooses(&it.symbol));
         let values = kernels.map(|(kernel, row)| {
             let absent = || "the code object does not record it".to_owned();
             (

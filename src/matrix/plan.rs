@@ -198,7 +198,8 @@ impl Profile {
     }
 }
 
-/// Whether a kernel is among those that a pattern of the file chooses. No pattern chooses all.
-pub fn chooses(pattern: &Option<String>, kernel: &str) -> bool {
-    KernelFilter::new(pattern.as_slice()).is_ok_and(|filter| filter.matches(kernel))
+/// Tells whether a pattern of the file chooses a kernel. No pattern chooses all.
+pub fn chooser(pattern: &Option<String>) -> impl Fn(&str) -> bool {
+    let filter = KernelFilter::new(pattern.as_slice());
+    move |kernel| filter.as_ref().is_ok_and(|filter| filter.matches(kernel))
 }
