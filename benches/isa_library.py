@@ -10,7 +10,6 @@ import argparse
 import csv
 import mmap
 import re
-import shutil
 import struct
 import subprocess
 import tempfile
@@ -18,6 +17,8 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+
+from measure import installed
 
 TARGET = "gfx90a:xnack-"
 BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
@@ -28,10 +29,7 @@ SUFFIX = re.compile(r"(_e32|_e64|_dpp|_sdwa)+$")
 
 
 def llvm(tool: str) -> str:
-    found = shutil.which(f"{tool}-22") or shutil.which(tool)
-    if found is None:
-        raise SystemExit(f"{tool} is not installed")
-    return found
+    return installed(f"{tool}-22", tool)
 
 
 def extract(library: Path, folder: Path) -> list[Path]:

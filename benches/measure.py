@@ -1,6 +1,7 @@
 """Running a command once and reading what it cost."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -18,6 +19,14 @@ class Cost:
     wall_s: float
     cpu_s: float
     peak_mb: float
+
+
+def installed(*names: str) -> str:
+    """The first of these programs that is on PATH."""
+    for name in names:
+        if found := shutil.which(name):
+            return found
+    raise SystemExit(f"{names[-1]} is not installed")
 
 
 def measure(command: Command, env: Mapping[str, str] | None = None) -> Cost:

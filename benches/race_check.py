@@ -12,7 +12,6 @@ import csv
 import json
 import random
 import re
-import shutil
 import statistics
 import subprocess
 import tempfile
@@ -20,6 +19,8 @@ import time
 from collections import Counter
 from pathlib import Path
 from typing import Any
+
+from measure import installed
 
 BENCH_ARCH = "gfx942"
 SURVEY_ARCH = "gfx90a:xnack-"
@@ -29,13 +30,6 @@ REPEATS = 3
 VERDICT_STATUSES = (0, 1, 3)
 
 Launch = dict[str, Any]
-
-
-def installed(*names: str) -> str:
-    for name in names:
-        if found := shutil.which(name):
-            return found
-    raise SystemExit(f"{names[0]} is not installed")
 
 
 def oclgrind_argument(value: str, declared: str, launch: Launch) -> str:
