@@ -23,6 +23,8 @@ import race_check
 import samples
 from measure import GNU_TIME, Row, row
 
+import emulator
+
 REPOSITORY = Path(__file__).resolve().parent.parent
 SHARED = REPOSITORY.parent / "shared"
 
@@ -59,6 +61,7 @@ def parts(rocpmc: Path, data: Path) -> dict[str, Callable[[], Iterable[Row]]]:
         "simulated-sdk": lambda: collector.on_simulated_sdk(tool),
         "isa": lambda: inventory(rocpmc),
         "check": lambda: races(rocpmc),
+        "emulator": lambda: emulator.gemm_rows(rocpmc),
     }
 
 

@@ -6,18 +6,18 @@ use anyhow::bail;
 use clap::ValueEnum;
 
 use super::Exit;
+use super::launch::{LaunchFlags, triple};
 use crate::base::table::Format;
 use crate::base::{log, terminal};
-use crate::emulator::argument::Argument;
-use crate::emulator::launch::LaunchSpec;
-use crate::race::{self, DropBarrier, Job, Options, Summary, Verdict};
+use crate::race::{self, FaultKind, Job, Options, Seeding, Summary, Verdict};
 use crate::report;
 
-/// Find LDS races in compiled kernels, with no GPU
+/// Find races and wrong waits in compiled kernels, with no GPU
 ///
-/// Runs one workgroup of each kernel on the CPU and reports accesses to one LDS byte from two
-/// waves with no barrier between them. What is left out of the launch is guessed, and the guess is
-/// printed. The exit status is 0 for clean, 1 for a race and 3 if the check is incomplete.
+/// Runs a launch of each kernel on the CPU. It reports accesses to LDS and global memory that
+/// nothing orders, registers that are used before their wait, and accesses out of bounds. What is
+/// left out of the launch is searched for, and the guess is printed. The exit status is 0 for
+/// clean, 1 for a race or fault and 3 if the check is incomplete.
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -33,41 +33,65 @@ pub struct Args {
     /// Only code for this processor, such as gfx942
     #[arg(long)]
     arch: Option<String>,
-    /// Work-items in a workgroup
-    #[arg(long, value_name = "X,Y,Z", value_parser = extent, help_heading = "Launch")]
-    workgroup_size: Option<[u32; 3]>,
-    /// Workgroups in the grid
-    #[arg(long, value_name = "X,Y,Z", value_parser = extent, help_heading = "Launch")]
-    workgroups: Option<[u32; 3]>,
-    /// Bytes of dynamic LDS
-    #[arg(long, value_name = "N", help_heading = "Launch")]
-    dynamic_lds: Option<u32>,
-    /// The kernel's arguments: buf (zeros), buf:iota, buf:random, buf:@FILE, null or a number;
-    /// @FILE or fill:N for a structure; _ to have one guessed
-    #[arg(
-        long,
-        value_name = "A,B,...",
-        value_delimiter = ',',
-        allow_hyphen_values = true,
-        help_heading = "Launch"
-    )]
-    args: Vec<Argument>,
-    /// The id of a workgroup to run; may be repeated [default: 0,0,0]
-    #[arg(long, value_name = "X,Y,Z", value_parser = workgroup_id, help_heading = "Launch")]
+    #[command(flatten)]
+    launch: LaunchFlags,
+    /// The id of a workgroup to run; may be repeated [default: all]
+    #[arg(long, value_name = "X,Y,Z", value_parser = |text: &str| triple(text, 0), help_heading = "Launch")]
     workgroup: Vec<[u32; 3]>,
-    /// Leave out barrier N, counted from 1, or try that for each barrier in turn
-    #[arg(long, value_name = "N|each", value_parser = drop_barrier)]
-    drop_barrier: Option<DropBarrier>,
+    #[command(flatten)]
+    faults: Faults,
     /// Count a warning as a race
     #[arg(long)]
     strict: bool,
     /// Give up after the waves of a workgroup have executed this many instructions
-    #[arg(long, value_name = "N", default_value_t = race::DEFAULT_MAX_STEPS)]
+    #[arg(long, value_name = "N", default_value_t = 50_000_000)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..1 << 31))]
     max_steps: u64,
     /// csv has one row for each kernel
     #[arg(long, default_value = "text", value_parser = ["text", "csv", "json", "markdown"])]
     format: String,
+}
+
+#[derive(Debug, clap::Args)]
+#[group(multiple = false)]
+struct Faults {
+    /// Leave out barrier N, counted from 1, or try that for each barrier in turn
+    #[arg(long, value_name = "N|each", value_parser = site, help_heading = "Seeded faults")]
+    drop_barrier: Option<Site>,
+    /// Leave out a wait
+    #[arg(long, value_name = "N|each", value_parser = site, help_heading = "Seeded faults")]
+    drop_wait: Option<Site>,
+    /// Let a wait leave one more operation unfinished
+    #[arg(long, value_name = "N|each", value_parser = site, help_heading = "Seeded faults")]
+    weaken_wait: Option<Site>,
+    /// Give an access or a fence the workgroup's scope in place of the device's
+    #[arg(long, value_name = "N|each", value_parser = site, help_heading = "Seeded faults")]
+    narrow_scope: Option<Site>,
+    /// Leave out a write-back or an invalidation of the caches
+    #[arg(long, value_name = "N|each", value_parser = site, help_heading = "Seeded faults")]
+    drop_fence: Option<Site>,
+}
+
+/// `None` for each in turn.
+#[derive(Clone, Copy, Debug)]
+struct Site(Option<usize>);
+
+impl Faults {
+    fn seeding(&self) -> Option<Seeding> {
+        let flags = [
+            (FaultKind::DropBarrier, self.drop_barrier),
+            (FaultKind::DropWait, self.drop_wait),
+            (FaultKind::WeakenWait, self.weaken_wait),
+            (FaultKind::NarrowScope, self.narrow_scope),
+            (FaultKind::DropFence, self.drop_fence),
+        ];
+        flags.into_iter().find_map(|(kind, site)| {
+            Some(Seeding {
+                kind,
+                number: site?.0,
+            })
+        })
+    }
 }
 
 const EXAMPLES: &str = "\
@@ -77,48 +101,26 @@ Examples:
   rocpmc check gemm.hsaco -k gemm --drop-barrier each
   rocpmc check -p workloads/gemm       The kernels and shapes that were profiled";
 
-fn triple(text: &str, missing: u32) -> Result<[u32; 3], String> {
-    let numbers: Result<Vec<u32>, _> = text.split(',').map(|part| part.trim().parse()).collect();
-    match numbers {
-        Ok(numbers) if numbers.len() <= 3 => {
-            Ok([0, 1, 2].map(|axis| numbers.get(axis).copied().unwrap_or(missing)))
-        }
-        _ => Err("give one to three whole numbers, separated by commas".into()),
-    }
-}
-
-fn extent(text: &str) -> Result<[u32; 3], String> {
-    match triple(text, 1)? {
-        extent if extent.contains(&0) => Err("each number must be at least 1".into()),
-        extent => Ok(extent),
-    }
-}
-
-fn workgroup_id(text: &str) -> Result<[u32; 3], String> {
-    triple(text, 0)
-}
-
-fn drop_barrier(text: &str) -> Result<DropBarrier, String> {
+fn site(text: &str) -> Result<Site, String> {
     match (text, text.parse()) {
-        ("each", _) => Ok(DropBarrier::Each),
-        (_, Ok(number @ 1..)) => Ok(DropBarrier::One(number)),
-        _ => Err("give `each`, or a barrier's number, counted from 1".into()),
+        ("each", _) => Ok(Site(None)),
+        (_, Ok(number @ 1..)) => Ok(Site(Some(number))),
+        _ => Err("give `each`, or a number, counted from 1".into()),
     }
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let mut workgroups = args.workgroup;
+    workgroups.sort_by_key(|&[x, y, z]| [z, y, x]);
+    workgroups.dedup();
     let job = Job {
-        launch: LaunchSpec {
-            workgroup_size: args.workgroup_size,
-            workgroups: args.workgroups,
-            dynamic_lds: args.dynamic_lds,
-            args: args.args,
-        },
         options: Options {
-            workgroups: args.workgroup,
+            workgroups,
             max_steps: args.max_steps,
-            drop_barrier: args.drop_barrier,
+            most_bytes: args.launch.most_bytes(),
+            seeding: args.faults.seeding(),
         },
+        launch: args.launch.into(),
         kernel: args.kernel,
         arch: args.arch,
     };

@@ -14,6 +14,7 @@ mod export;
 mod inputs;
 mod isa;
 mod job;
+mod launch;
 mod list_metrics;
 mod manual;
 mod matrix;
@@ -21,6 +22,7 @@ mod peer_flags;
 mod plan;
 mod profile;
 mod progress;
+mod run;
 mod sim;
 mod source;
 mod view;
@@ -81,6 +83,7 @@ enum Command {
     Doctor(Box<doctor::Args>),
     Isa(Box<isa::Args>),
     Check(Box<check::Args>),
+    Run(Box<run::Args>),
     Matrix(Box<matrix::Args>),
     Sim(Box<sim::Args>),
     Completions(manual::CompletionsArgs),
@@ -167,6 +170,7 @@ fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Doctor(args) => doctor::run(*args),
         Command::Isa(args) => isa::run(*args),
         Command::Check(args) => check::run(*args),
+        Command::Run(args) => run::run(*args),
         Command::Matrix(args) => matrix::run(*args),
         Command::Sim(args) => sim::run(*args),
         Command::Completions(args) => manual::completions(&args),

@@ -1,40 +1,73 @@
 //! The values of a kernel's arguments, as `--args` spells them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
 use super::LaunchError;
-use super::memory::buffer_address;
-use super::semantics::{Kind, Type, float};
+use super::semantics::formats::F16;
 use crate::isa;
 
 const LARGEST_FILE: u64 = 1 << 30;
+const LARGEST_BUFFER: u64 = 1 << 36;
+
+/// One word of `--args`. Without a name it is for the argument after that of the word before.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Given {
+    /// A name from the metadata, or a number from 1.
+    pub name: Option<String>,
+    pub value: Argument,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Argument {
-    Buffer(Fill),
+    Buffer(Buffer),
     Null,
     Integer(i128),
     Float(f64),
     /// The bytes of a structure that is passed by value.
     Bytes(File),
-    /// Every dword of such a structure holds this number.
-    Repeated(u32),
+    Structure(Structure),
     /// Left to be guessed.
     Open,
 }
 
-/// What a buffer holds when the kernel starts. Only a file has an end.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Structure {
+    /// Every dword holds this, or with `is_wide` every second one.
+    pub number: u32,
+    pub is_wide: bool,
+    /// By their offsets. A pointer takes 8 bytes, and a number 4.
+    pub fields: BTreeMap<u32, Argument>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Buffer {
+    pub fill: Fill,
+    /// `None` if it has no end.
+    pub bytes: Option<u64>,
+}
+
+/// What a buffer holds when the kernel starts.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fill {
-    Zeros,
-    /// The 32-bit integers 0, 1, 2 and so on.
-    Iota,
+    /// In every dword.
+    Constant(u32),
+    /// The 32-bit integers from 0 on, by this step.
+    Iota(u32),
     /// The same bytes in every run.
     Random,
+    /// Likewise, but below 2 in size and not tiny, whether read as singles, halves or brain floats.
+    Floats,
     File(File),
+}
+
+impl From<Fill> for Argument {
+    fn from(fill: Fill) -> Self {
+        Self::Buffer(Buffer { fill, bytes: None })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,27 +91,25 @@ impl File {
     }
 }
 
-impl Fill {
-    /// Dword `index` of buffer number `buffer`, if it is known.
-    pub fn word(&self, buffer: usize, index: i64) -> Option<u32> {
-        match self {
-            Self::Zeros => Some(0),
-            Self::Iota => Some(index as u32),
-            Self::Random => {
-                // The finalizer of SplitMix64, so that any dword can be had without those before it.
-                let mut x =
-                    (index as u64 ^ (buffer as u64) << 48).wrapping_add(0x9e37_79b9_7f4a_7c15);
-                x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-                x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-                Some((x ^ x >> 31) as u32)
-            }
-            Self::File(file) => {
-                let rest = file.bytes.get(usize::try_from(index).ok()? * 4..)?;
-                let bytes = rest.iter().take(4).rev();
-                (!rest.is_empty()).then(|| bytes.fold(0, |word, &byte| word << 8 | u32::from(byte)))
-            }
-        }
+impl FromStr for Given {
+    type Err = LaunchError;
+
+    fn from_str(text: &str) -> Result<Self, LaunchError> {
+        let named = text
+            .split_once('=')
+            .filter(|(name, _)| is_name(name.trim()));
+        Ok(Self {
+            name: named.map(|(name, _)| name.trim().to_owned()),
+            value: named.map_or(text, |(_, value)| value).parse()?,
+        })
     }
+}
+
+pub fn is_name(word: &str) -> bool {
+    !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_.".contains(c))
 }
 
 impl FromStr for Argument {
@@ -86,49 +117,134 @@ impl FromStr for Argument {
 
     fn from_str(text: &str) -> Result<Self, LaunchError> {
         let text = text.trim();
-        if let Some(path) = text.strip_prefix("buf:@") {
-            return Ok(Self::Buffer(Fill::File(File::read(path)?)));
+        match text.split_once('@') {
+            Some(("", path)) => return File::read(path).map(Self::Bytes),
+            Some((start, path)) if start.eq_ignore_ascii_case("buf:") => {
+                let file = File::read(path)?;
+                let bytes = Some(file.bytes.len() as u64);
+                return Ok(Self::Buffer(Buffer {
+                    fill: Fill::File(file),
+                    bytes,
+                }));
+            }
+            _ => {}
         }
-        if let Some(path) = text.strip_prefix('@') {
-            return Ok(Self::Bytes(File::read(path)?));
-        }
-        let known = match text {
-            "buf" => Some(Self::Buffer(Fill::Zeros)),
-            "buf:iota" => Some(Self::Buffer(Fill::Iota)),
-            "buf:random" => Some(Self::Buffer(Fill::Random)),
-            "null" => Some(Self::Null),
-            "_" => Some(Self::Open),
-            _ => match (text.strip_prefix("fill:"), text.strip_prefix("0x")) {
-                (Some(number), _) => number.parse().ok().map(Self::Repeated),
-                (_, Some(digits)) => i128::from_str_radix(digits, 16).ok().map(Self::Integer),
-                _ => text
-                    .parse()
-                    .map(Self::Integer)
-                    .or(text.parse().map(Self::Float))
-                    .ok(),
-            },
-        };
-        known.ok_or_else(|| {
+        Self::spelled(&text.to_ascii_lowercase()).ok_or_else(|| {
             LaunchError(format!(
-                "`{text}` is no argument; use buf, buf:iota, buf:random, buf:@FILE, null, a number, \
-                 @FILE or fill:N for a structure, or _ to have it guessed"
+                "`{text}` is no argument; use buf, buf:iota, buf:random, buf:floats or buf:NUMBER, each with /BYTES for an end of up to 64 GiB, \
+                 or buf:@FILE, null, a number, @FILE or fill:N for a structure, or _ to have it guessed"
             ))
         })
+    }
+}
+
+impl Argument {
+    fn spelled(text: &str) -> Option<Self> {
+        if let Some(rest) = text.strip_prefix("buf") {
+            let (fill, bytes) = match rest.split_once('/') {
+                Some((fill, bytes)) => (
+                    fill,
+                    Some(
+                        bytes
+                            .parse()
+                            .ok()
+                            .filter(|&bytes| bytes <= LARGEST_BUFFER)?,
+                    ),
+                ),
+                None => (rest, None),
+            };
+            let fill = match fill {
+                "" => Fill::Constant(0),
+                ":iota" => Fill::Iota(1),
+                ":random" => Fill::Random,
+                ":floats" => Fill::Floats,
+                _ => match fill.strip_prefix(":iota:") {
+                    Some(step) => Fill::Iota(step.parse().ok()?),
+                    None => Fill::Constant(Self::number(fill.strip_prefix(':')?)?.dword()?),
+                },
+            };
+            return Some(Self::Buffer(Buffer { fill, bytes }));
+        }
+        if let Some((kind @ ("fill" | "fill64"), rest)) = text.split_once(':') {
+            let mut parts = rest.split('+');
+            let number = Self::number(parts.next()?)?.dword()?;
+            let field = |part: &str| {
+                let (offset, value) = part.split_once('=')?;
+                Some((offset.parse().ok()?, Self::spelled(value)?))
+            };
+            let fields = parts.map(field).collect::<Option<_>>()?;
+            return Some(Self::Structure(Structure {
+                number,
+                is_wide: kind == "fill64",
+                fields,
+            }));
+        }
+        match text {
+            "null" => Some(Self::Null),
+            "_" => Some(Self::Open),
+            _ => Self::number(text),
+        }
+    }
+
+    fn number(text: &str) -> Option<Self> {
+        match text.strip_prefix("0x") {
+            Some(digits) => i128::from_str_radix(digits, 16).ok().map(Self::Integer),
+            None => text
+                .parse()
+                .map(Self::Integer)
+                .or(text.parse().map(Self::Float))
+                .ok(),
+        }
+    }
+
+    fn dword(&self) -> Option<u32> {
+        match *self {
+            Self::Integer(number) if (i32::MIN.into()..=u32::MAX.into()).contains(&number) => {
+                Some(number as u32)
+            }
+            Self::Float(number) => Some((number as f32).to_bits()),
+            _ => None,
+        }
+    }
+
+    /// It, and the fields of a structure.
+    pub fn parts_mut(&mut self) -> Vec<&mut Self> {
+        match self {
+            Self::Structure(structure) => structure.fields.values_mut().collect(),
+            other => vec![other],
+        }
     }
 }
 
 impl fmt::Display for Argument {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Buffer(Fill::Zeros) => out.write_str("buf"),
-            Self::Buffer(Fill::Iota) => out.write_str("buf:iota"),
-            Self::Buffer(Fill::Random) => out.write_str("buf:random"),
-            Self::Buffer(Fill::File(file)) => write!(out, "buf:@{}", file.path.display()),
+            Self::Buffer(Buffer { fill, bytes }) => {
+                match fill {
+                    Fill::Constant(0) => out.write_str("buf"),
+                    Fill::Constant(number) => write!(out, "buf:{number}"),
+                    Fill::Iota(1) => out.write_str("buf:iota"),
+                    Fill::Iota(step) => write!(out, "buf:iota:{step}"),
+                    Fill::Random => out.write_str("buf:random"),
+                    Fill::Floats => out.write_str("buf:floats"),
+                    Fill::File(file) => return write!(out, "buf:@{}", file.path.display()),
+                }?;
+                bytes.map_or(Ok(()), |bytes| write!(out, "/{bytes}"))
+            }
             Self::Null => out.write_str("null"),
             Self::Integer(number) => write!(out, "{number}"),
             Self::Float(number) => write!(out, "{number:?}"),
             Self::Bytes(file) => write!(out, "@{}", file.path.display()),
-            Self::Repeated(number) => write!(out, "fill:{number}"),
+            Self::Structure(Structure {
+                number,
+                is_wide,
+                fields,
+            }) => {
+                write!(out, "fill{}:{number}", if *is_wide { "64" } else { "" })?;
+                fields
+                    .iter()
+                    .try_for_each(|(offset, value)| write!(out, "+{offset}={value}"))
+            }
             Self::Open => out.write_str("_"),
         }
     }
@@ -181,32 +297,32 @@ impl Slot {
 }
 
 impl Argument {
-    /// The bytes of argument number `index`, if this value suits its declaration.
-    pub fn bytes(&self, index: usize, declared: &isa::Argument) -> Result<Vec<u8>, LaunchError> {
+    /// The bytes of argument number `index`, if this value suits its declaration. `place` gives the
+    /// address of a buffer, which for a field comes with the field's offset.
+    pub fn bytes(
+        &self,
+        index: usize,
+        declared: &isa::Argument,
+        place: &mut dyn FnMut(&Buffer, Option<u32>) -> u64,
+    ) -> Result<Vec<u8>, LaunchError> {
         let (slot, size) = (Slot::of(declared), declared.size as usize);
         let width = declared.size.min(8) * 8;
         let takes_pointer = slot == Slot::Pointer || (slot == Slot::Untyped && size == 8);
         let takes_float = matches!(slot, Slot::Float | Slot::Untyped) && size > 1;
-        let as_float = |number| {
-            float::encode(
-                number,
-                Type {
-                    kind: Kind::Float,
-                    width,
-                },
-            )
+        let as_float = |number: f64| match width {
+            16 => F16.nearest(number).into(),
+            32 => (number as f32).to_bits().into(),
+            _ => number.to_bits(),
         };
         let bits = match *self {
             Self::Bytes(ref file) if file.bytes.len() == size => return Ok(file.bytes.to_vec()),
-            Self::Repeated(number) if slot != Slot::Pointer => {
-                return Ok(number
-                    .to_le_bytes()
-                    .into_iter()
-                    .cycle()
-                    .take(size)
-                    .collect());
+            Self::Structure(ref structure) if slot != Slot::Pointer => {
+                match structure.bytes(size, place) {
+                    Some(bytes) => return Ok(bytes),
+                    None => None,
+                }
             }
-            Self::Buffer(_) if takes_pointer => Some(buffer_address(index)),
+            Self::Buffer(ref buffer) if takes_pointer => Some(place(buffer, None)),
             Self::Null if takes_pointer => Some(0),
             Self::Float(number) if takes_float => Some(as_float(number)),
             Self::Integer(number) if slot == Slot::Float => Some(as_float(number as f64)),
@@ -235,5 +351,29 @@ impl Argument {
             ))
         })?;
         Ok(bits.to_le_bytes().into_iter().take(size).collect())
+    }
+}
+
+impl Structure {
+    /// `None` if a field lies beyond `size`, or is no pointer or number.
+    fn bytes(
+        &self,
+        size: usize,
+        place: &mut dyn FnMut(&Buffer, Option<u32>) -> u64,
+    ) -> Option<Vec<u8>> {
+        let pair = u64::from(self.number) * if self.is_wide { 1 } else { 0x1_0000_0001 };
+        let mut bytes = Vec::from_iter(pair.to_le_bytes().into_iter().cycle().take(size));
+        for (&offset, value) in &self.fields {
+            let (bits, length) = match value {
+                Argument::Buffer(buffer) => (place(buffer, Some(offset)), 8),
+                Argument::Null => (0, 8),
+                number => (number.dword()?.into(), 4),
+            };
+            bytes
+                .get_mut(offset as usize..)?
+                .get_mut(..length)?
+                .copy_from_slice(&bits.to_le_bytes()[..length]);
+        }
+        Some(bytes)
     }
 }

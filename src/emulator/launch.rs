@@ -1,11 +1,22 @@
 //! A launch as the caller gives it, and the same with nothing left open and held against the kernel.
 
 use super::LaunchError;
-use super::argument::{Argument, Fill};
-use super::memory::{PRIVATE_APERTURE, QUEUE, SHARED_APERTURE};
+use super::argument::{Argument, Buffer, Given, is_name};
+use super::machine::Grid;
+use super::memory::{
+    DISPATCH_PACKET, KERNEL_ARGUMENTS, Memory, QUEUE, RUNTIME, Sparse, buffer_address, buffer_at,
+    is_runtime,
+};
+use super::program::{Location, Program};
+use super::registers::{PRIVATE_APERTURE, SHARED_APERTURE};
+use super::step::{Halt, Space};
 use crate::base::text::counted;
-use crate::isa::{self, Family, Kernel};
+use crate::isa::{self, CodeObject, Family, Kernel};
 
+/// What a lane gets beyond its fixed scratch if the compiler cannot bound its stack.
+const DYNAMIC_STACK: u32 = 16 << 10;
+/// No processor gives a lane more.
+const LARGEST_SCRATCH: u32 = 2 << 20;
 const LARGEST_WORKGROUP: u32 = 1024;
 /// Far more than any runtime passes. It keeps damaged metadata from taking memory.
 const LARGEST_ARGUMENTS: u64 = 1 << 20;
@@ -17,7 +28,126 @@ pub struct LaunchSpec {
     /// The grid, in workgroups.
     pub workgroups: Option<[u32; 3]>,
     pub dynamic_lds: Option<u32>,
-    /// The explicit arguments, in order.
+    pub args: Vec<Given>,
+}
+
+impl LaunchSpec {
+    /// What was given, or what the compiler requires.
+    pub fn workgroup_size_for(&self, kernel: &Kernel) -> Option<[u32; 3]> {
+        let triton = kernel
+            .triton
+            .as_ref()
+            .map(|json| [json.num_warps.saturating_mul(json.warp_size), 1, 1]);
+        self.workgroup_size
+            .or(kernel.metadata.reqd_workgroup_size)
+            .or(triton)
+    }
+
+    /// The launch without any guess. The grid is one workgroup unless it is given.
+    pub fn complete(&self, kernel: &Kernel) -> Result<Launch, LaunchError> {
+        let args = self.arguments(kernel)?;
+        if let Some(open) = args.iter().position(|value| *value == Argument::Open) {
+            let takes = counted(args.len(), "argument");
+            return Err(LaunchError(format!(
+                "it takes {takes}, and --args lacks number {}",
+                open + 1
+            )));
+        }
+        let no_size = || {
+            LaunchError(
+                "its code does not say how large a workgroup is; give --workgroup-size".into(),
+            )
+        };
+        Ok(Launch {
+            workgroup_size: self.workgroup_size_for(kernel).ok_or_else(no_size)?,
+            workgroups: self.workgroups.unwrap_or([1; 3]),
+            dynamic_lds: self
+                .dynamic_lds
+                .or(kernel.triton.map(|json| json.shared))
+                .unwrap_or(0),
+            args,
+        })
+    }
+
+    /// A value for each explicit argument. Triton's own two at the end are null unless given.
+    pub fn arguments(&self, kernel: &Kernel) -> Result<Vec<Argument>, LaunchError> {
+        let declared: Vec<_> = explicit_arguments(kernel).collect();
+        let (mut values, mut next) = (vec![Argument::Open; declared.len()], 0);
+        if kernel.triton.is_some() && declared.len() > 2 {
+            let last = values.iter_mut().zip(&declared).rev().take(2);
+            last.take_while(|(_, declared)| declared.value_kind == "global_buffer")
+                .for_each(|(value, _)| *value = Argument::Null);
+        }
+        let mut is_given = vec![false; declared.len()];
+        for Given { name, value } in &self.args {
+            let index = name
+                .as_ref()
+                .map_or(Ok(next), |name| position(kernel, name))?;
+            let takes = counted(declared.len(), "argument");
+            let too_many = || {
+                LaunchError(format!(
+                    "it takes {takes}, but --args has {}",
+                    self.args.len().max(index + 1)
+                ))
+            };
+            *values.get_mut(index).ok_or_else(too_many)? = value.clone();
+            if std::mem::replace(&mut is_given[index], true) {
+                return Err(LaunchError(format!(
+                    "--args gives argument {} twice",
+                    index + 1
+                )));
+            }
+            next = index + 1;
+        }
+        Ok(values)
+    }
+}
+
+/// For each explicit argument, the name by which `--args` can give it.
+pub fn argument_names(kernel: &Kernel) -> Vec<Option<&str>> {
+    let names: Vec<_> = explicit_arguments(kernel)
+        .map(|declared| declared.name.as_deref())
+        .collect();
+    let is_usable = |name: &&str| {
+        is_name(name) && names.iter().filter(|other| **other == Some(name)).count() == 1
+    };
+    names.iter().map(|name| name.filter(is_usable)).collect()
+}
+
+/// The index of the argument with this name, or with this number from 1.
+pub fn position(kernel: &Kernel, name: &str) -> Result<usize, LaunchError> {
+    let names = argument_names(kernel);
+    let by_number = name
+        .parse::<usize>()
+        .ok()
+        .and_then(|number| number.checked_sub(1));
+    let by_name = |is_equal: fn(&str, &str) -> bool| {
+        names
+            .iter()
+            .position(|own| own.is_some_and(|own| is_equal(own, name)))
+    };
+    by_number
+        .or(by_name(str::eq))
+        .or(by_name(str::eq_ignore_ascii_case))
+        .ok_or_else(|| {
+            let known: Vec<&str> = names.iter().flatten().copied().collect();
+            LaunchError(match known.is_empty() {
+                true => format!(
+                    "its arguments have no names, so none is `{name}`; give a number from 1 instead"
+                ),
+                false => format!(
+                    "no single argument is named `{name}`; give a number from 1, or one of {}",
+                    known.join(", ")
+                ),
+            })
+        })
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launch {
+    pub workgroup_size: [u32; 3],
+    pub workgroups: [u32; 3],
+    pub dynamic_lds: u32,
     pub args: Vec<Argument>,
 }
 
@@ -33,64 +163,52 @@ pub fn spelled([x, y, z]: [u32; 3]) -> String {
     format!("{x},{y},{z}")
 }
 
+/// A launch that the runtime would accept.
 #[derive(Clone)]
 pub struct Dispatch<'a> {
     pub kernel: &'a Kernel,
     pub family: Family,
-    pub workgroup_size: [u32; 3],
-    pub workgroups: [u32; 3],
-    pub dynamic_lds: u32,
-    pub args: Vec<Argument>,
-    /// For each argument, what its buffer holds.
-    pub fills: Vec<Fill>,
+    pub launch: Launch,
+    buffers: Vec<Buffer>,
+    /// For each buffer, its argument and the offset of its field.
+    pub owners: Vec<(usize, Option<u32>)>,
     explicit_bytes: Vec<(u32, Vec<u8>)>,
 }
 
 impl<'a> Dispatch<'a> {
-    /// `launch` has nothing left open.
-    pub fn new(
-        kernel: &'a Kernel,
-        family: Family,
-        launch: LaunchSpec,
-    ) -> Result<Self, LaunchError> {
-        let size: u64 = kernel
+    pub fn new(kernel: &'a Kernel, family: Family, launch: Launch) -> Result<Self, LaunchError> {
+        let ends = kernel
             .metadata
             .args
             .iter()
-            .map(|argument| u64::from(argument.size))
-            .sum();
-        if size > LARGEST_ARGUMENTS {
+            .map(|argument| u64::from(argument.offset) + u64::from(argument.size));
+        let (size, scratch) = (ends.max().unwrap_or(0), kernel.descriptor.scratch_bytes);
+        if size > LARGEST_ARGUMENTS || scratch > LARGEST_SCRATCH {
             return Err(LaunchError(format!(
-                "its metadata is damaged: it declares {size} bytes of arguments"
+                "its metadata is damaged: it declares {size} bytes of arguments and {scratch} of scratch"
             )));
         }
-        let declared = explicit_arguments(kernel).count();
-        if launch.args.len() > declared {
-            let (takes, given) = (counted(declared, "argument"), launch.args.len());
-            return Err(LaunchError(format!(
-                "it takes {takes}, but --args has {given}"
-            )));
-        }
-        let pairs = launch
+        let (mut buffers, mut owners, mut explicit_bytes) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, (value, declared)) in launch
             .args
             .iter()
             .zip(explicit_arguments(kernel))
-            .enumerate();
-        let bytes = pairs
-            .map(|(index, (value, declared))| Ok((declared.offset, value.bytes(index, declared)?)));
-        let fills = launch.args.iter().map(|value| match value {
-            Argument::Buffer(fill) => fill.clone(),
-            _ => Fill::Zeros,
-        });
+            .enumerate()
+        {
+            let bytes = value.bytes(index, declared, &mut |buffer, field| {
+                buffers.push(buffer.clone());
+                owners.push((index, field));
+                buffer_address(buffers.len() - 1)
+            })?;
+            explicit_bytes.push((declared.offset, bytes));
+        }
         let dispatch = Self {
             kernel,
             family,
-            workgroup_size: launch.workgroup_size.unwrap_or([1; 3]),
-            workgroups: launch.workgroups.unwrap_or([1; 3]),
-            dynamic_lds: launch.dynamic_lds.unwrap_or(0),
-            explicit_bytes: bytes.collect::<Result<_, LaunchError>>()?,
-            fills: fills.collect(),
-            args: launch.args,
+            launch,
+            buffers,
+            owners,
+            explicit_bytes,
         };
         dispatch
             .objection()
@@ -100,20 +218,28 @@ impl<'a> Dispatch<'a> {
     /// Why the runtime would refuse this launch.
     fn objection(&self) -> Option<String> {
         let metadata = &self.kernel.metadata;
-        let (size, grid) = (spelled(self.workgroup_size), spelled(self.workgroups));
-        let items: u128 = self.workgroup_size.iter().map(|&n| u128::from(n)).product();
+        let (size, grid) = (
+            spelled(self.launch.workgroup_size),
+            spelled(self.launch.workgroups),
+        );
+        let items: u128 = self
+            .launch
+            .workgroup_size
+            .iter()
+            .map(|&n| u128::from(n))
+            .product();
         let most = metadata
             .max_flat_workgroup_size
             .unwrap_or(LARGEST_WORKGROUP)
             .min(LARGEST_WORKGROUP);
-        let lds = u64::from(self.kernel.descriptor.lds_bytes) + u64::from(self.dynamic_lds);
+        let lds = u64::from(self.kernel.descriptor.lds_bytes) + u64::from(self.launch.dynamic_lds);
         let fits = |axis: usize| {
-            self.workgroups[axis]
-                .checked_mul(self.workgroup_size[axis])
+            self.launch.workgroups[axis]
+                .checked_mul(self.launch.workgroup_size[axis])
                 .is_some_and(|items| items > 0)
         };
         Some(match metadata.reqd_workgroup_size {
-            Some(required) if required != self.workgroup_size => {
+            Some(required) if required != self.launch.workgroup_size => {
                 format!(
                     "it was compiled for the workgroup size {}, not {size}",
                     spelled(required)
@@ -137,17 +263,155 @@ impl<'a> Dispatch<'a> {
         })
     }
 
-    /// The same with counting numbers in each buffer of zeros, if it has any.
-    pub fn without_zeros(&self) -> Option<Self> {
-        let fills = self.fills.iter().map(|fill| match fill {
-            Fill::Zeros => Fill::Iota,
-            other => other.clone(),
-        });
-        let has_zeros = self.args.contains(&Argument::Buffer(Fill::Zeros));
-        has_zeros.then(|| Self {
-            fills: fills.collect(),
-            ..self.clone()
-        })
+    pub fn holds(&self, chosen: &[[u32; 3]]) -> Result<(), LaunchError> {
+        let grid = self.launch.workgroups;
+        match chosen
+            .iter()
+            .find(|id| id.iter().zip(grid).any(|(&id, count)| id >= count))
+        {
+            Some(&id) => Err(LaunchError(format!(
+                "a grid of {} workgroups has no workgroup {}; they count from 0",
+                spelled(grid),
+                spelled(id)
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Fresh memory, which takes at most `most_bytes`.
+    pub fn memory<'m>(&'m self, object: &'m CodeObject, most_bytes: u64) -> Sparse<'m> {
+        let mut bytes = Vec::new();
+        let mut put = |address: u64, data: &[u8]| {
+            let start = (address - DISPATCH_PACKET) as usize;
+            // Scalar loads are widened past the last argument.
+            bytes.resize(bytes.len().max(start + data.len() + 64), 0);
+            bytes[start..][..data.len()].copy_from_slice(data);
+        };
+        put(DISPATCH_PACKET + 2, &[self.dimensions() as u8]);
+        for (axis, (size, count)) in (0..).zip(
+            self.launch
+                .workgroup_size
+                .into_iter()
+                .zip(self.launch.workgroups),
+        ) {
+            put(DISPATCH_PACKET + 4 + 2 * axis, &(size as u16).to_le_bytes());
+            put(
+                DISPATCH_PACKET + 12 + 4 * axis,
+                &(size * count).to_le_bytes(),
+            );
+        }
+        put(DISPATCH_PACKET + 24, &self.scratch_bytes().to_le_bytes());
+        put(DISPATCH_PACKET + 28, &self.lds_bytes().to_le_bytes());
+        put(DISPATCH_PACKET + 40, &KERNEL_ARGUMENTS.to_le_bytes());
+        put(QUEUE + 64, &SHARED_APERTURE.to_le_bytes());
+        put(QUEUE + 68, &PRIVATE_APERTURE.to_le_bytes());
+        put(
+            KERNEL_ARGUMENTS
+                + u64::from(self.kernel.descriptor.kernarg_bytes).min(LARGEST_ARGUMENTS),
+            &[],
+        );
+        for (offset, data) in self.argument_bytes() {
+            put(KERNEL_ARGUMENTS + u64::from(offset), &data);
+        }
+        Sparse::new(object, &self.buffers, &bytes, most_bytes)
+    }
+
+    pub fn grid<'g>(&'g self, program: &'g Program, memory: &'g dyn Memory) -> Grid<'g> {
+        Grid {
+            program,
+            kernel: self.kernel,
+            memory,
+            workgroup_size: self.launch.workgroup_size,
+            size: [0, 1, 2]
+                .map(|axis| self.launch.workgroup_size[axis] * self.launch.workgroups[axis]),
+            lds_bytes: self.lds_bytes(),
+            scratch_bytes: self.scratch_bytes(),
+            code_base: 0,
+            packet: DISPATCH_PACKET,
+            queue: QUEUE,
+            arguments: KERNEL_ARGUMENTS,
+        }
+    }
+
+    fn scratch_bytes(&self) -> u32 {
+        self.kernel.descriptor.scratch_bytes
+            + DYNAMIC_STACK * u32::from(self.kernel.metadata.uses_dynamic_stack)
+    }
+
+    /// The address and the description of an argument's buffer.
+    pub fn buffer(&self, argument: usize) -> Option<(u64, &Buffer)> {
+        let index = self
+            .owners
+            .iter()
+            .position(|owner| *owner == (argument, None))?;
+        Some((buffer_address(index), &self.buffers[index]))
+    }
+
+    /// The buffer whose region holds an address, in words, with the offset there and its size.
+    pub fn describe(&self, address: u64) -> Option<(String, i64, Option<u64>)> {
+        let (index, offset) = buffer_at(address)?;
+        let &(argument, field) = self.owners.get(index)?;
+        let name = argument_names(self.kernel)[argument].map(|name| format!(" ({name})"));
+        let field = field.map(|offset| format!("the pointer at {offset} in "));
+        let words = format!(
+            "{}argument {}{}",
+            field.unwrap_or_default(),
+            argument + 1,
+            name.unwrap_or_default()
+        );
+        Some((words, offset, self.buffers[index].bytes))
+    }
+
+    /// In words, an address at which there is no memory.
+    pub fn beyond(&self, space: Space, address: u64) -> String {
+        match (space, self.describe(address)) {
+            (Space::Lds, _) => format!(
+                "LDS at {}, and the launch has {} bytes",
+                address as i32,
+                self.lds_bytes()
+            ),
+            (Space::Scratch, _) => format!(
+                "scratch at {}, and a lane has {} bytes",
+                address as i32,
+                self.scratch_bytes()
+            ),
+            (_, Some((name, offset, Some(bytes)))) if (0..bytes as i64 - 16).contains(&offset) => {
+                format!("byte {offset} of {name}, which is not aligned for it")
+            }
+            (_, Some((name, offset, Some(bytes)))) => {
+                format!("byte {offset} of {name}, which has {bytes} bytes")
+            }
+            (_, Some((name, offset @ ..0, None))) => {
+                format!("byte {offset} of {name}, before its start")
+            }
+            (_, Some((name, offset, None))) => {
+                format!("byte {offset} of {name}, which is not aligned for it")
+            }
+            _ if is_runtime(address) => {
+                "memory that only a runtime provides, as for printf or malloc".into()
+            }
+            _ => format!("address {address:#x}, which lies in no buffer"),
+        }
+    }
+
+    /// In words, why a wave has halted at an instruction.
+    pub fn reason(&self, halt: Halt, at: &Location) -> String {
+        match halt {
+            Halt::Unknown if at.instruction.starts_with("unknown") => {
+                "it cannot be decoded; a newer LLVM may know it".into()
+            }
+            Halt::Unknown => "the emulator does not know this instruction".into(),
+            Halt::Trap => "the kernel aborts here, as after a failed assertion".into(),
+            Halt::Address {
+                space,
+                lane,
+                address,
+            } => format!("lane {lane} accesses {}", self.beyond(space, address)),
+            Halt::Steps(steps) => {
+                format!("its workgroup has taken {steps} steps; raise --max-steps")
+            }
+            Halt::Other(reason) => reason.into(),
+        }
     }
 
     pub fn wave_size(&self) -> u32 {
@@ -155,24 +419,26 @@ impl<'a> Dispatch<'a> {
     }
 
     pub fn waves(&self) -> u32 {
-        self.workgroup_size
+        self.launch
+            .workgroup_size
             .iter()
             .product::<u32>()
             .div_ceil(self.wave_size())
     }
 
-    #[inline(always)]
     pub fn lds_bytes(&self) -> u32 {
-        self.kernel.descriptor.lds_bytes + self.dynamic_lds
+        self.kernel.descriptor.lds_bytes + self.launch.dynamic_lds
     }
 
     pub fn dimensions(&self) -> u32 {
-        let used = |axis: &usize| self.workgroups[*axis] > 1 || self.workgroup_size[*axis] > 1;
+        let used = |axis: &usize| {
+            self.launch.workgroups[*axis] > 1 || self.launch.workgroup_size[*axis] > 1
+        };
         (0..3).rfind(used).map_or(1, |axis| axis as u32 + 1)
     }
 
-    /// Each argument's offset and bytes. Hidden ones that only the runtime knows are left out.
-    pub fn argument_bytes(&self) -> impl Iterator<Item = (u32, Vec<u8>)> {
+    /// Each argument's offset and bytes.
+    fn argument_bytes(&self) -> impl Iterator<Item = (u32, Vec<u8>)> {
         let hidden = self.kernel.metadata.args.iter().filter_map(|declared| {
             let bytes = self
                 .hidden(declared.value_kind.strip_prefix("hidden_")?)?
@@ -190,15 +456,16 @@ impl<'a> Dispatch<'a> {
             Some((name, ["x", "y", "z"].iter().position(|&a| a == axis)?))
         });
         Some(match (kind, on_axis) {
-            (_, Some(("block_count", axis))) => self.workgroups[axis].into(),
-            (_, Some(("group_size", axis))) => self.workgroup_size[axis].into(),
+            (_, Some(("block_count", axis))) => self.launch.workgroups[axis].into(),
+            (_, Some(("group_size", axis))) => self.launch.workgroup_size[axis].into(),
             (_, Some(("remainder" | "global_offset", _))) => 0,
             ("grid_dims", _) => self.dimensions().into(),
-            ("dynamic_lds_size", _) => self.dynamic_lds.into(),
+            ("dynamic_lds_size", _) => self.launch.dynamic_lds.into(),
             ("shared_base", _) => SHARED_APERTURE.into(),
             ("private_base", _) => PRIVATE_APERTURE.into(),
             ("queue_ptr", _) => QUEUE,
-            _ => return None,
+            ("none", _) => return None,
+            _ => RUNTIME,
         })
     }
 }

@@ -1,23 +1,21 @@
-//! Runs a workgroup of a compiled kernel on the CPU. It knows nothing of races.
+//! Runs compiled kernels on the CPU, and computes what a GPU computes. It knows nothing of races.
 //!
-//! `lower` turns each instruction into an operation, using the tables in `semantics`. `machine`
-//! runs those on values of which any bit may be unknown, and shows them to an observer. Whatever
-//! is not modelled becomes unknown.
+//! `lower` turns each instruction, once, into a [`step::Step`]: functions over whole registers from
+//! the tables in `semantics`, and an action. `machine` runs the steps of all workgroups on one
+//! memory, and shows them to an observer. An instruction that has no step stops its wave by name.
 
 pub mod argument;
-mod assignment;
 pub mod launch;
 mod lower;
 pub mod machine;
 pub mod memory;
 pub mod observer;
-mod operand;
-pub mod operation;
 pub mod program;
-mod reconvergence;
-pub mod region;
+pub mod registers;
 mod semantics;
-pub mod value;
+pub mod step;
+mod stretch;
+pub mod vectors;
 
 /// Why a kernel cannot be launched. The message follows the kernel's name.
 #[derive(Debug, thiserror::Error)]

@@ -1,89 +1,88 @@
 //! What the emulator shows of a run. It draws no conclusion itself.
 
-use super::value::{SiteId, Word};
+use super::registers::Row;
+use super::step::{AccessKind, Halt, Role, Scope, SiteId, Space};
 
-pub trait Observer {
-    /// An instruction accesses LDS. Each of its lanes follows as a [`Self::touch`].
-    fn access(&mut self, access: &LdsAccess);
-    /// A lane has accessed the bits of `mask` in a dword, and left `stored` there.
-    fn touch(&mut self, event: &Event, lane: usize, dword: u32, mask: u32, stored: Word);
-    /// The transfer that was in flight as `ticket` has ended, and barrier `before` will publish it.
-    fn land(&mut self, ticket: u32, dwords: &[u32], before: u32);
-    fn signal_barrier(&mut self, site: SiteId);
-    /// Every live wave has waited for this many barriers.
-    fn pass_barriers(&mut self, count: u32);
-    /// A compare-and-swap expects the very values that the wave's last LDS access has read.
-    fn confirm_read(&mut self, read: SiteId, swap: SiteId);
-    fn warn(&mut self, oddity: Oddity, site: SiteId, wave: usize, detail: Detail);
-    /// A part of the run cannot be followed.
-    fn gap(&mut self, site: SiteId, wave: usize, cause: Cause);
-}
+/// Watches one workgroup at a time, and may be given another when that has ended.
+#[allow(unused_variables)]
+pub trait Observer: Send {
+    /// Otherwise [`Self::access`] and [`Self::executed`] may be left out.
+    const SEES_STEPS: bool = true;
 
-pub struct LdsAccess<'a> {
-    pub site: SiteId,
-    pub kind: AccessKind,
-    pub bytes: u32,
-    pub addresses: &'a [u32; 64],
-    pub lanes: u64,
-    /// False for the second half of an instruction with two addresses.
-    pub is_first_part: bool,
-}
+    fn begin(&mut self, workgroup: Workgroup) {}
 
-#[derive(Clone, Copy, Debug)]
-pub enum Oddity {
-    UnwaitedWrite,
-    BarrierMismatch,
-    OutOfBounds,
-    UninitializedRead,
-}
+    /// Comes before the access, and before its instruction's [`Self::executed`]. Scratch is not shown.
+    #[inline(always)]
+    fn access(&mut self, touch: Touch) {}
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum AccessKind {
-    Read,
-    Write,
-    Atomic,
-}
-
-/// One execution of an instruction by one wave.
-#[derive(Clone, Copy, Debug)]
-pub struct Event {
-    pub site: SiteId,
-    pub kind: AccessKind,
-    pub wave: u8,
-    /// How many barriers the wave had waited for.
-    pub after: u32,
-    /// The first barrier that publishes the access. At least [`IN_FLIGHT`] while it is going on.
-    pub before: u32,
-    /// The wave's last barrier, and its steps since. They tell which access was meant to be first.
-    pub since: (SiteId, u32),
-}
-
-/// No barrier has this number or a higher one.
-pub const IN_FLIGHT: u32 = 1 << 31;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Detail {
-    Access {
-        lane: usize,
-        address: u32,
-    },
-    Barrier(SiteId),
-    /// Another wave, and its barrier if it has not ended.
-    OtherWave {
+    /// A lane has found no memory. Returns whether the wave goes on, in which case a load gives zero.
+    fn forgives(
+        &mut self,
         wave: usize,
-        at: Option<SiteId>,
-    },
+        site: SiteId,
+        space: Space,
+        lane: usize,
+        address: u64,
+    ) -> bool {
+        false
+    }
+
+    /// `exec` is that before the instruction.
+    #[inline(always)]
+    fn executed(&mut self, wave: usize, site: SiteId, exec: u64) {}
+
+    /// Barrier 0 is the workgroup's.
+    fn signal(&mut self, wave: usize, site: SiteId, barrier: usize) {}
+    fn complete(&mut self, barrier: usize) {}
+    fn pass(&mut self, wave: usize, barrier: usize) {}
+    fn end(&mut self, wave: usize) {}
+
+    /// Asked between turns. With a reason, the launch ends.
+    fn gives_up(&mut self) -> Option<Halt> {
+        None
+    }
 }
 
-/// Why a part of the run cannot be followed. A site names the origin of the unknown value.
-#[derive(Clone, Copy, Debug)]
-pub enum Cause {
-    Address(SiteId),
-    Lanes(SiteId),
-    Branch(SiteId),
-    Target(SiteId),
-    Instruction(&'static str),
-    Steps(u64),
-    Memory,
+impl Observer for () {
+    const SEES_STEPS: bool = false;
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Workgroup {
+    pub id: [u32; 3],
+    /// Its place among those that run.
+    pub number: u64,
+    pub waves: usize,
+}
+
+/// Where the lanes of a wave access one space.
+pub struct Places {
+    pub space: Space,
+    /// A lane's address is this plus its offset.
+    pub base: u64,
+    pub offsets: Row,
+    pub lanes: u64,
+    /// For each lane.
+    pub bytes: u32,
+}
+
+impl Places {
+    #[inline(always)]
+    pub fn address(&self, lane: usize) -> u64 {
+        self.base.wrapping_add(self.offsets.0[lane % 64].into())
+    }
+}
+
+pub struct Touch<'a> {
+    pub wave: usize,
+    pub site: SiteId,
+    pub places: &'a Places,
+    pub kind: AccessKind,
+    pub scope: Scope,
+    /// One side of a copy between memory and LDS.
+    pub is_copy: bool,
+    /// Of an atomic, with whether it returns the old value.
+    pub role: Option<(Role, bool)>,
+    /// Of a store, the lanes whose data differs from what memory holds.
+    pub changing_lanes: &'a mut dyn FnMut() -> u64,
 }

@@ -1,179 +1,147 @@
-//! A kernel and the functions that it calls, decoded and lowered when they are first needed.
+//! A kernel and the functions that it calls, lowered once and then shared by all threads.
 
 use std::fmt;
-use std::rc::Rc;
+use std::ops::Range;
 
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::lower::lower;
-use super::operation::{Address, Operation, Space};
-use super::region::Region;
-use super::value::SiteId;
-use crate::isa::{self, CodeObject, Site, Symbol};
+use super::lower::{Context, Modes, lower, settings};
+use super::registers::{RowId, row};
+use super::semantics::Micro;
+use super::step::{Action, Facts, Halt, SiteId, Span, Step};
+use super::stretch::{self, Stretch};
+use crate::isa::{self, CodeObject, Family, Kernel, Site, Symbol};
 
-pub struct Program<'a> {
-    pub object: &'a CodeObject,
-    /// Each function's instructions lie together, and end in an [`Operation::Stop`].
-    steps: Vec<Step>,
+pub struct Program {
+    pub family: Family,
+    pub entry: SiteId,
+    /// A step that halts follows each function.
+    pub(super) steps: Vec<Step>,
+    pub(super) stretches: Vec<Stretch>,
+    pub(super) micros: Vec<Micro>,
+    facts: Vec<Facts>,
+    sites: Vec<Site>,
     by_address: HashMap<u64, SiteId>,
-    regions: HashMap<SiteId, Option<Rc<Region>>>,
+    /// The kernel comes first.
+    pub functions: Vec<Range<SiteId>>,
+    /// The sites from here on are in functions that only tables in memory point to.
+    pub end_of_named: SiteId,
+    /// The rows that a wave needs.
+    pub(super) rows: RowId,
 }
 
-struct Step {
-    site: Site,
-    operation: Rc<Operation>,
-    /// The first instruction of its function.
-    function: SiteId,
-}
-
-impl<'a> Program<'a> {
-    /// Lowers the kernel and each function whose address its code computes.
-    pub fn new(object: &'a CodeObject, kernel: &Symbol) -> Result<Self, isa::Error> {
-        let mut program = Self {
-            object,
-            steps: Vec::new(),
-            by_address: HashMap::default(),
-            regions: HashMap::default(),
-        };
-        program.add(object.instructions(kernel)?);
-        let mut next = 0;
-        while next < program.steps.len() {
-            if let Some(callee) = program.named_function(next) {
-                program.at(callee);
-            }
-            next += 1;
-        }
-        Ok(program)
-    }
-
-    fn add(&mut self, sites: Vec<Site>) {
-        let function = self.steps.len() as SiteId;
-        let Some(last) = sites.last().cloned() else {
-            return;
-        };
-        for site in sites {
-            self.by_address
-                .entry(site.address)
-                .or_insert(self.steps.len() as SiteId);
-            let operation = Rc::new(lower(&site, self.object.target.family));
-            self.steps.push(Step {
-                site,
-                operation,
-                function,
-            });
-        }
-        let operation = Rc::new(Operation::Stop("the wave ran past the end of its function"));
-        self.steps.push(Step {
-            site: last,
-            operation,
-            function,
-        });
-    }
-
-    /// The function that `s_getpc` and the addition after it point to, directly or through the
-    /// global offset table.
-    fn named_function(&self, index: usize) -> Option<u64> {
-        let site = &self.steps[index].site;
-        if site.mnemonic().starts_with("s_call") {
-            return site.branch_target();
-        }
-        if !matches!(site.mnemonic(), "s_getpc_b64" | "s_get_pc_i64") {
-            return None;
-        }
-        let mut following = self.steps[index + 1..].iter().take(4);
-        let addition = following.find(|step| step.site.mnemonic().starts_with("s_add"))?;
-        let isa::Value::Int(distance) = addition.site.operands().last()?.value else {
-            return None;
-        };
-        let address = site.end().wrapping_add_signed(i64::from(distance as i32));
-        let starts_function = |address: &u64| {
-            let symbol = self.object.symbol_at(*address);
-            symbol.is_some_and(|symbol| symbol.address == *address && symbol.kernel.is_none())
-        };
-        let mut entry = [0; 8];
-        let stored = self
-            .object
-            .read(address, &mut entry)
-            .then(|| u64::from_le_bytes(entry));
-        [Some(address), stored.filter(|&stored| stored != 0)]
-            .into_iter()
+impl Program {
+    /// `None` if there is no code at the kernel's entry point.
+    pub fn new(
+        object: &CodeObject,
+        symbol: &Symbol,
+        kernel: &Kernel,
+    ) -> Result<Option<Self>, isa::Error> {
+        super::vectors::choose();
+        let mut bodies = vec![object.instructions(symbol)?];
+        add_callees(object, &mut bodies, 0);
+        let named = bodies.len();
+        if bodies
+            .iter()
             .flatten()
-            .find(starts_function)
-    }
-
-    /// The instruction at this address, whose function is lowered now if it was not before.
-    pub fn at(&mut self, address: u64) -> Option<SiteId> {
-        if !self.by_address.contains_key(&address) {
-            let sites = match self.object.symbol_at(address) {
-                Some(symbol) if self.by_address.contains_key(&symbol.address) => return None,
-                Some(symbol) => self.object.instructions(symbol),
-                None => self.object.instructions_from(address),
-            };
-            self.add(sites.ok()?);
+            .any(|site| site.mnemonic().starts_with("s_swap"))
+        {
+            add_functions(object, &mut bodies, object.functions_in_data());
+            add_callees(object, &mut bodies, named);
         }
-        self.lowered_at(address)
+        let (mut functions, mut by_address, mut end) = (Vec::new(), HashMap::default(), 0);
+        for body in &bodies {
+            by_address.extend(body.iter().map(|site| site.address).zip(end..));
+            functions.push(end..end + body.len() as SiteId);
+            end += body.len() as SiteId + 1;
+        }
+        let Some(&entry) = by_address.get(&kernel.entry) else {
+            return Ok(None);
+        };
+        let context = Context {
+            family: object.target.family,
+            wave_size: kernel.descriptor.wave_size(),
+            modes: Modes::of(kernel.descriptor.float_mode, bodies.iter().flatten()),
+            by_address: &by_address,
+        };
+        let (mut steps, mut facts, mut sites) = (Vec::new(), Vec::new(), Vec::new());
+        for body in bodies {
+            for (site, setting) in body.iter().zip(settings(&body)) {
+                let (step, own) = lower(site, setting, &context);
+                steps.push(step);
+                facts.push(own);
+            }
+            let action = Action::Halt(Halt::Other("the wave ran past the end of its function"));
+            steps.push(Step {
+                micros: Box::default(),
+                action,
+            });
+            facts.push(Facts::default());
+            sites.extend(body.iter().chain(body.last()).cloned());
+        }
+        let spans = facts
+            .iter()
+            .flat_map(|facts| facts.reads.iter().chain(&facts.writes));
+        let used = spans
+            .map(|span| span.numbers().end.saturating_sub(Span::VECTORS))
+            .max()
+            .unwrap_or(0);
+        let (stretches, micros) = stretch::of(&steps);
+        Ok(Some(Self {
+            family: object.target.family,
+            entry,
+            rows: row::FIRST_VGPR
+                + used.max(kernel.descriptor.allocated_vgprs.clamp(4, 256) as RowId),
+            end_of_named: functions[named - 1].end,
+            steps,
+            stretches,
+            micros,
+            facts,
+            sites,
+            by_address,
+            functions,
+        }))
     }
 
-    pub fn lowered_at(&self, address: u64) -> Option<SiteId> {
+    pub fn at(&self, address: u64) -> Option<SiteId> {
         self.by_address.get(&address).copied()
     }
 
+    pub fn ids(&self) -> Range<SiteId> {
+        0..self.steps.len() as SiteId
+    }
+
     #[inline(always)]
-    pub fn operation(&self, id: SiteId) -> &Rc<Operation> {
-        &self.steps[id as usize].operation
+    pub fn action(&self, id: SiteId) -> &Action {
+        &self.steps[id as usize].action
+    }
+
+    /// For seeding a fault.
+    pub fn action_mut(&mut self, id: SiteId) -> &mut Action {
+        &mut self.steps[id as usize].action
+    }
+
+    #[inline(always)]
+    pub fn facts(&self, id: SiteId) -> &Facts {
+        &self.facts[id as usize]
     }
 
     pub fn site(&self, id: SiteId) -> &Site {
-        &self.steps[id as usize].site
+        &self.sites[id as usize]
     }
 
-    pub fn in_one_function(&self, a: SiteId, b: SiteId) -> bool {
-        self.steps[a as usize].function == self.steps[b as usize].function
-    }
-
-    pub fn sites_where(&self, wanted: fn(&Operation) -> bool) -> Vec<SiteId> {
-        (0..self.steps.len() as SiteId)
-            .filter(|&id| wanted(self.operation(id)))
+    /// In the order of the code, without the functions that only tables point to.
+    pub fn sites_where(&self, wanted: impl Fn(&Action) -> bool) -> Vec<SiteId> {
+        (0..self.end_of_named)
+            .filter(|&id| wanted(self.action(id)))
             .collect()
     }
 
-    /// False only if no path, whatever the launch, can lead to an access of LDS or to a barrier.
-    pub fn needs_a_run(&self) -> bool {
-        self.steps.iter().any(|step| match &*step.operation {
-            Operation::Access(access)
-                if matches!(
-                    access.address,
-                    Address::Linear {
-                        space: Space::Flat,
-                        ..
-                    }
-                ) =>
-            {
-                true
-            }
-            Operation::Branch { target, .. } => self.lowered_at(*target).is_none(),
-            Operation::Jump { .. } => true,
-            Operation::Stop(_) => {
-                !matches!(step.site.mnemonic(), "s_endpgm" | "s_branch" | "s_trap")
-            }
-            operation => operation.is_lds_site() || operation.is_barrier(),
-        })
-    }
-
-    /// What lies between a branch and the point where its paths meet, if a wave can do without it.
-    pub fn region(&mut self, branch: SiteId, wave_size: u32) -> Option<Rc<Region>> {
-        if !self.regions.contains_key(&branch) {
-            let region = Region::after(self, branch, wave_size).map(Rc::new);
-            self.regions.insert(branch, region);
-        }
-        self.regions[&branch].clone()
-    }
-
-    pub fn locate(&self, id: SiteId) -> Location {
+    pub fn locate(&self, object: &CodeObject, id: SiteId) -> Location {
         let site = self.site(id);
-        let symbol = self.object.symbol_at(site.address);
-        let line = self.object.line(site.address);
+        let symbol = object.symbol_at(site.address);
+        let line = object.line(site.address);
         Location {
             instruction: site.text().to_owned(),
             function: symbol.map(|symbol| symbol.name.clone()),
@@ -183,6 +151,62 @@ impl<'a> Program<'a> {
             file: line.map(|line| line.file),
         }
     }
+}
+
+/// Adds the functions whose addresses are computed by the bodies from `first` on, and by those in turn.
+fn add_callees(object: &CodeObject, bodies: &mut Vec<Vec<Site>>, mut first: usize) {
+    while let Some(body) = bodies.get(first) {
+        let named: Vec<u64> = (0..body.len())
+            .filter_map(|index| named_code(object, &body[index..]))
+            .collect();
+        add_functions(object, bodies, named);
+        first += 1;
+    }
+}
+
+/// A function that cannot be decoded is left out, and a call of it halts its wave.
+fn add_functions(object: &CodeObject, bodies: &mut Vec<Vec<Site>>, addresses: Vec<u64>) {
+    for address in addresses {
+        let holds = |body: &Vec<Site>| {
+            body.binary_search_by_key(&address, |site| site.address)
+                .is_ok()
+        };
+        let body = match object.symbol_at(address) {
+            _ if bodies.iter().any(holds) => continue,
+            Some(symbol) if symbol.kernel.is_some() => continue,
+            Some(symbol) => object.instructions(symbol),
+            None => object.instructions_from(address),
+        };
+        bodies.extend(body.ok().filter(holds));
+    }
+}
+
+/// The code that `s_getpc` and the addition after it point to, directly or through the global
+/// offset table.
+fn named_code(object: &CodeObject, sites: &[Site]) -> Option<u64> {
+    let (site, following) = sites.split_first()?;
+    if site.mnemonic().starts_with("s_call") {
+        return site.branch_target();
+    }
+    if !matches!(site.mnemonic(), "s_getpc_b64" | "s_get_pc_i64") {
+        return None;
+    }
+    let addition = following
+        .iter()
+        .take(4)
+        .find(|site| site.mnemonic().starts_with("s_add"))?;
+    let isa::Value::Int(distance) = addition.operands().last()?.value else {
+        return None;
+    };
+    let address = site.end().wrapping_add_signed(i64::from(distance as i32));
+    let mut entry = [0; 8];
+    let stored = object
+        .read(address, &mut entry)
+        .then(|| u64::from_le_bytes(entry));
+    [Some(address), stored]
+        .into_iter()
+        .flatten()
+        .find(|&address| object.is_code(address))
 }
 
 /// An instruction.

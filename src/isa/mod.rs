@@ -25,6 +25,6 @@ pub use inventory::{
     Column, Condition, Inventory, Listing, Loop, Mix, ObjectInventory, Pair, Resources, ShortName,
     Survey, pair_up, waits_for_vector_memory, without_twins,
 };
-pub use object::{Argument, CodeObject, Descriptor, Kernel, Origin, SourceLine, Symbol};
+pub use object::{Argument, CodeObject, Descriptor, Kernel, Origin, SourceLine, Symbol, UNDEFINED};
 pub use occupancy::{Limiter, Occupancy, Usage, occupancy};
 pub use target::{Family, Target};

@@ -1,5 +1,6 @@
 //! The workloads and profiles of a matrix, as its TOML file has them.
 
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -72,9 +73,26 @@ pub struct LaunchTable {
 }
 
 #[derive(Debug, Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-pub struct Fault {
-    pub drop_barrier: std::num::NonZeroU32,
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    DropBarrier(NonZeroU32),
+    DropWait(NonZeroU32),
+    WeakenWait(NonZeroU32),
+    NarrowScope(NonZeroU32),
+    DropFence(NonZeroU32),
+}
+
+impl Fault {
+    /// The flag of `rocpmc check` that seeds it, and its number.
+    pub fn flag(&self) -> (&'static str, NonZeroU32) {
+        match *self {
+            Self::DropBarrier(number) => ("drop-barrier", number),
+            Self::DropWait(number) => ("drop-wait", number),
+            Self::WeakenWait(number) => ("weaken-wait", number),
+            Self::NarrowScope(number) => ("narrow-scope", number),
+            Self::DropFence(number) => ("drop-fence", number),
+        }
+    }
 }
 
 /// A value that follows from the workload's source.

@@ -1,4 +1,4 @@
-//! A cell that checks a workload's code for LDS races, and then with its declared fault.
+//! A cell that checks a workload's code for races, and then with its declared fault.
 
 use std::ffi::OsString;
 
@@ -29,6 +29,8 @@ struct Race {
 
 #[derive(Deserialize)]
 struct Remark {
+    #[serde(default)]
+    fails: bool,
     message: String,
 }
 
@@ -47,7 +49,6 @@ struct Sites {
 #[derive(Deserialize)]
 struct Kernel {
     launch: Guesses,
-    coverage: Coverage,
 }
 
 #[derive(Deserialize)]
@@ -56,6 +57,14 @@ struct Guesses {
 }
 
 impl Report {
+    fn fault(&self) -> Option<&Remark> {
+        self.warnings.iter().find(|warning| warning.fails)
+    }
+
+    fn has_finding(&self) -> bool {
+        !self.races.is_empty() || self.fault().is_some()
+    }
+
     /// The first reason why it is incomplete.
     fn gap(&self) -> Option<&String> {
         let gap = self.incomplete.first().map(|gap| &gap.message);
@@ -71,14 +80,18 @@ pub fn run(trial: &mut Trial<'_>) -> Result<(), Error> {
     };
     trial.record_cost(&finished, &finished.stdout);
     let evidence = &mut trial.evidence;
-    let is_clean = report.races.is_empty() && report.gap().is_none();
-    if is_clean && report.coverage.lds_sites.present == 0 && workload.fault.is_none() {
-        evidence.lower(Status::NotApplicable, "it has no LDS access");
+    let is_clean = !report.has_finding() && report.gap().is_none();
+    let is_declared = workload.launch.is_some() || workload.fault.is_some();
+    if is_clean && report.coverage.lds_sites.present == 0 && !is_declared {
+        evidence.lower(
+            Status::NotApplicable,
+            "it has no LDS access, and no launch is given",
+        );
         return Ok(());
     }
     weigh(evidence, &report);
     // Beside a race that is there anyway, finding the fault would show nothing.
-    let Some(fault) = workload.fault.as_ref().filter(|_| report.races.is_empty()) else {
+    let Some(fault) = workload.fault.as_ref().filter(|_| !report.has_finding()) else {
         return Ok(());
     };
     if report.kernels.len() > 1 {
@@ -87,10 +100,10 @@ pub fn run(trial: &mut Trial<'_>) -> Result<(), Error> {
         evidence.lower(Status::Failed, reason);
         return Ok(());
     }
-    let barrier = fault.drop_barrier.to_string();
-    flags.push(option("drop-barrier", &barrier));
+    let (flag, number) = fault.flag();
+    flags.push(option(flag, number.to_string()));
     if let Some((faulty, _)) = trial.examine::<Report>("fault", "check", &flags)? {
-        weigh_fault(&mut trial.evidence, &faulty, &barrier);
+        weigh_fault(&mut trial.evidence, &faulty, &format!("--{flag} {number}"));
     }
     Ok(())
 }
@@ -115,6 +128,9 @@ fn weigh(evidence: &mut Evidence, report: &Report) {
         let reason = format!("it has {races}, such as a {kind} in {kernel}");
         evidence.lower(Status::Failed, reason);
     }
+    if let Some(fault) = report.fault() {
+        evidence.lower(Status::Failed, format!("it has a fault: {}", fault.message));
+    }
     if let Some(gap) = report.gap() {
         evidence.lower(Status::NoVerdict, format!("the check is incomplete: {gap}"));
     }
@@ -126,9 +142,7 @@ fn weigh(evidence: &mut Evidence, report: &Report) {
         let reason = format!("it has {warnings}, such as: {}", warning.message);
         evidence.lower(Status::Partial, reason);
     }
-    let kernels = report.kernels.iter();
-    let with_lds = kernels.filter(|kernel| kernel.coverage.lds_sites.present > 0);
-    let mut guesses = with_lds.map(|kernel| &kernel.launch.guessed);
+    let mut guesses = report.kernels.iter().map(|kernel| &kernel.launch.guessed);
     if let Some(guessed) = guesses.find(|guessed| !guessed.is_empty()) {
         let reason = format!("the launch was guessed. Give its {}", guessed.join(", "));
         evidence.lower(Status::Partial, reason);
@@ -149,15 +163,15 @@ fn covered(evidence: &mut Evidence, sites: Sites, what: &str) -> Share {
     }
 }
 
-fn weigh_fault(evidence: &mut Evidence, faulty: &Report, barrier: &str) {
-    if !faulty.races.is_empty() {
+fn weigh_fault(evidence: &mut Evidence, faulty: &Report, seeded: &str) {
+    if faulty.has_finding() {
         evidence.fault = Some(Detection::Detected);
     } else if let Some(gap) = faulty.gap() {
-        let reason = format!("without barrier {barrier}, the check is incomplete: {gap}");
+        let reason = format!("with {seeded}, the check is incomplete: {gap}");
         evidence.lower(Status::NoVerdict, reason);
     } else {
         evidence.fault = Some(Detection::Missed);
-        let reason = format!("the fault was missed: without barrier {barrier}, no race was found");
+        let reason = format!("the fault was missed: with {seeded}, no race was found");
         evidence.lower(Status::Failed, reason);
     }
 }

@@ -3,7 +3,7 @@
 //! LDS serves a wave in phases, each a fixed set of lanes. A phase takes one cycle for each distinct
 //! dword that it needs from its busiest bank. Lanes that need the same dword share it.
 
-use crate::emulator::value::{Lanes, ones};
+use crate::emulator::registers::{Lanes, ones};
 use crate::isa::Family;
 
 /// What the executions of one instruction cost.
@@ -13,6 +13,15 @@ pub struct Cost {
     pub phases: u64,
     pub extra_cycles: u64,
     pub worst_ways: u32,
+}
+
+impl Cost {
+    #[inline(always)]
+    pub fn add(&mut self, other: Self) {
+        self.phases += other.phases;
+        self.extra_cycles += other.extra_cycles;
+        self.worst_ways = self.worst_ways.max(other.worst_ways);
+    }
 }
 
 pub struct Rule {
@@ -43,36 +52,40 @@ impl Rule {
         })
     }
 
-    /// Adds one execution, in which each of `lanes` accesses `bytes` at its address.
-    pub fn add(&self, cost: &mut Cost, addresses: &[u32; 64], lanes: u64, bytes: u32) {
-        let mut dwords = Vec::with_capacity(128);
+    /// One execution, in which each of `lanes` accesses `bytes` at its address. Only the addresses'
+    /// differences and alignment count.
+    pub fn cost(&self, addresses: &[u32; 64], lanes: u64, bytes: u32) -> Cost {
+        let mut cost = Cost::default();
         for phase in self.phases().filter(|phase| phase & lanes != 0) {
-            dwords.clear();
-            let (mut used, mut shared) = (0u64, false);
+            // Each bank has a chain of the distinct dwords that it serves.
+            let (mut last, mut loads) = ([u8::MAX; 64], [0u8; 64]);
+            let (mut chained, mut count) = ([(0, 0); 160], 0);
             for lane in Lanes(phase & lanes) {
                 let first = addresses[lane] / 4;
                 for dword in first..first + (addresses[lane] % 4 + bytes).div_ceil(4) {
-                    let bank = 1 << (dword % self.banks);
-                    shared |= used & bank != 0;
-                    used |= bank;
-                    dwords.push(dword);
+                    let bank = (dword & (self.banks - 1)) as usize % 64;
+                    let mut link = last[bank];
+                    while let Some(&(_, next)) = chained
+                        .get(usize::from(link))
+                        .filter(|(known, _)| *known != dword)
+                    {
+                        link = next;
+                    }
+                    if link == u8::MAX && count < chained.len() {
+                        chained[count] = (dword, last[bank]);
+                        (last[bank], count) = (count as u8, count + 1);
+                        loads[bank] += 1;
+                    }
                 }
             }
-            let ways = if shared { self.ways(&mut dwords) } else { 1 };
-            cost.phases += 1;
-            cost.extra_cycles += u64::from(ways - 1);
-            cost.worst_ways = cost.worst_ways.max(ways);
+            let ways = loads.into_iter().max().map_or(1, u32::from);
+            cost.add(Cost {
+                phases: 1,
+                extra_cycles: u64::from(ways - 1),
+                worst_ways: ways,
+            });
         }
-    }
-
-    fn ways(&self, dwords: &mut Vec<u32>) -> u32 {
-        dwords.sort_unstable();
-        dwords.dedup();
-        let mut loads = [0; 64];
-        for dword in dwords {
-            loads[(*dword % self.banks) as usize] += 1;
-        }
-        loads.into_iter().max().unwrap_or(1)
+        cost
     }
 }
 
@@ -81,9 +94,8 @@ mod tests {
     use super::*;
 
     fn cost(family: Family, bytes: u32, reads: bool, address: fn(u32) -> u32) -> (u64, u64, u32) {
-        let mut cost = Cost::default();
         let addresses = std::array::from_fn(|lane| address(lane as u32));
-        Rule::of(family, bytes, reads).add(&mut cost, &addresses, u64::MAX, bytes);
+        let cost = Rule::of(family, bytes, reads).cost(&addresses, u64::MAX, bytes);
         (cost.phases, cost.extra_cycles, cost.worst_ways)
     }
 

@@ -1,45 +1,33 @@
-//! Checks one kernel: settles on a launch, runs it, and runs it again without barriers if asked.
+//! Checks one kernel: settles on its launches, judges what they found, and seeds faults if asked.
 
-use super::detector::Conflict;
+use std::collections::BTreeSet;
+
+use super::doubt::{Doubts, Standing};
 use super::explain::Explainer;
-use super::findings::{Findings, WarningKind, Watcher};
-use super::guess::{Guesser, Merit, RECIPES, Recipe};
-use super::report::{Barrier, Gap, LaunchReport, Removal, Report, Verdict, Warning};
-use super::{DropBarrier, Error, Options};
-use crate::emulator::LaunchError;
-use crate::emulator::launch::{Dispatch, LaunchSpec, spelled};
-use crate::emulator::machine::{self, Settings};
-use crate::emulator::memory::Memory;
-use crate::emulator::observer::AccessKind;
-use crate::emulator::operation::Operation;
+use super::findings::{Findings, WarningKind, mark};
+use super::guess::Guesser;
+use super::model::Model;
+use super::report::{Gap, LaunchReport, Removal, Report, Seeded, Verdict, Warning};
+use super::runner::Runner;
+use super::search::{Attempt, Search, unreached};
+use super::seeded::{FaultKind, Seeding, mend};
+use super::{Error, Options};
+use crate::base::log;
+use crate::base::text::printable;
+use crate::emulator::launch::{LaunchSpec, argument_names};
 use crate::emulator::program::Program;
-use crate::emulator::region::loops_without;
-use crate::emulator::value::SiteId;
+use crate::emulator::step::{Action, SiteId};
 use crate::isa::{CodeObject, Symbol};
 use crate::recording::dispatch::kernel_display_name;
 
+/// How many of the workgroups that ran a report lists.
+const LISTED_WORKGROUPS: u64 = 64;
+
 pub struct Checker<'a> {
-    program: Program<'a>,
+    runner: Runner<'a>,
     symbol: &'a Symbol,
     guesser: Guesser<'a>,
-    settings: Settings,
-}
-
-struct Attempt<'a> {
-    recipe: &'static Recipe,
-    dispatch: Dispatch<'a>,
-    findings: Findings,
-    merit: Merit,
-}
-
-impl Attempt<'_> {
-    fn or_better(self, other: Self) -> Self {
-        if other.merit > self.merit {
-            other
-        } else {
-            self
-        }
-    }
+    options: &'a Options,
 }
 
 impl<'a> Checker<'a> {
@@ -50,332 +38,307 @@ impl<'a> Checker<'a> {
         options: &'a Options,
     ) -> Result<Self, Error> {
         let kernel = symbol.kernel.as_ref().ok_or(Error::NoKernel)?;
-        let mut program = Program::new(object, symbol)?;
-        let entry = program.at(kernel.entry).ok_or(Error::NoKernel)?;
-        let chosen = if options.workgroups.is_empty() {
-            &[[0; 3]]
-        } else {
-            &options.workgroups[..]
+        let args = given.arguments(kernel)?;
+        let program = Program::new(object, symbol, kernel)?.ok_or(Error::NoKernel)?;
+        let has = |wanted: fn(&Action) -> bool| !program.sites_where(wanted).is_empty();
+        let guesser = Guesser {
+            kernel,
+            family: object.target.family,
+            given,
+            args,
+            chosen: &options.workgroups,
+            may_use_lds: has(|action| action.is_lds_site() || action.is_flat()),
+            has_calls: has(|action| matches!(action, Action::Jump { is_call: true })),
         };
-        let may_use_lds = program.needs_a_run();
+        let model = Model::new(&program, &kernel.descriptor);
         Ok(Self {
-            program,
+            runner: Runner {
+                object,
+                program,
+                model,
+            },
             symbol,
-            guesser: Guesser {
-                kernel,
-                family: object.target.family,
-                given,
-                chosen,
-                may_use_lds,
-            },
-            settings: Settings {
-                entry,
-                max_steps: options.max_steps,
-                dropped: None,
-            },
+            guesser,
+            options,
         })
     }
 
-    pub fn check(mut self, drop: Option<DropBarrier>) -> Result<Report, Error> {
-        let (dispatch, findings) = self.settle()?;
-        let barriers = self.program.sites_where(Operation::is_barrier);
-        match drop {
-            None => Ok(self.report(&dispatch, &findings)),
-            Some(DropBarrier::One(number)) => {
-                let site = number.checked_sub(1).and_then(|index| barriers.get(index));
-                let site = *site.ok_or(Error::NoSuchBarrier {
-                    number,
-                    present: barriers.len(),
-                })?;
-                let without = self.run(&dispatch, Some(site));
-                let mut report = self.report(&dispatch, &without);
-                report.launch.dropped_barrier = Some(number);
-                report.barriers[number - 1].without = Some(self.removal(site, &findings, &without));
-                Ok(report)
-            }
-            Some(DropBarrier::Each) => {
-                let mut report = self.report(&dispatch, &findings);
-                for (barrier, site) in report.barriers.iter_mut().zip(barriers) {
-                    if barrier.executed {
-                        let without = self.run(&dispatch, Some(site));
-                        barrier.without = Some(self.removal(site, &findings, &without));
-                    }
-                }
-                Ok(report)
-            }
-        }
-    }
-
-    /// The first `dwords` of an argument's buffer after the first chosen workgroup has run.
-    #[cfg(test)]
-    pub fn compute(mut self, argument: usize, dwords: usize) -> Result<Vec<Option<u32>>, Error> {
-        let dispatch = self.dispatch(
-            self.guesser
-                .launch(self.guesser.workgroup_sizes()[0], &RECIPES[0]),
-        )?;
-        let mut findings = Findings::default();
-        let mut memory = self.run_workgroup(&dispatch, self.guesser.chosen[0], None, &mut findings);
-        let words = (0..dwords as u64).map(|index| {
-            memory
-                .read(crate::emulator::memory::buffer_address(argument) + 4 * index)
-                .get()
-        });
-        let words = words.collect();
-        match (Explainer {
-            program: &self.program,
-            findings: &findings,
-        })
-        .gaps()
-        .pop()
-        {
-            Some(gap) => Err(LaunchError(gap.message).into()),
-            None => Ok(words),
-        }
-    }
-
-    fn dispatch(&self, launch: LaunchSpec) -> Result<Dispatch<'a>, Error> {
-        let dispatch = Dispatch::new(self.guesser.kernel, self.guesser.family, launch)?;
-        let outside = |id: &&[u32; 3]| {
-            id.iter()
-                .zip(dispatch.workgroups)
-                .any(|(&id, count)| id >= count)
+    pub fn check(mut self) -> Result<Report, Error> {
+        let attempts = Search::run(&self.runner, &self.guesser, self.options)?;
+        let Some(Seeding { kind, number }) = self.options.seeding else {
+            return Ok(self.report(&attempts));
         };
-        match self.guesser.chosen.iter().find(outside) {
-            Some(&id) => Err(Error::Launch(LaunchError(format!(
-                "a grid of {} workgroups has no workgroup {}; they count from 0",
-                spelled(dispatch.workgroups),
-                spelled(id)
-            )))),
-            None => Ok(dispatch),
+        let (sites, plain) = (kind.sites(&self.runner.program), self.report(&attempts));
+        let mut entries = self.entries(kind, &attempts);
+        let present = sites.len();
+        let mut report = plain.clone();
+        if present == 0 && number.is_none() {
+            log::warn(format_args!(
+                "{} has no {} to try",
+                printable(&plain.kernel),
+                kind.subject()
+            ));
         }
-    }
-
-    /// Tries guesses until one is believable, and otherwise keeps the one that came closest: first
-    /// for the arguments, and then, with those, for the workgroup's size.
-    fn settle(&mut self) -> Result<(Dispatch<'a>, Findings), Error> {
-        let sizes = self.guesser.workgroup_sizes();
-        let mut best = self.attempt(sizes[0], &RECIPES[0])?;
-        for recipe in &RECIPES[1..] {
-            if best.merit.ran_well() || !self.guesser.guesses_arguments() {
-                break;
-            }
-            best = best.or_better(self.attempt(sizes[0], recipe)?);
-        }
-        for &size in &sizes[1..] {
-            if best.merit.suits_lds() {
-                break;
-            }
-            let other = self.attempt(size, best.recipe)?;
-            if other.merit.suits_lds() {
-                best = best.or_better(other);
-            }
-        }
-        Ok((best.dispatch, best.findings))
-    }
-
-    fn attempt(&mut self, size: [u32; 3], recipe: &'static Recipe) -> Result<Attempt<'a>, Error> {
-        let dispatch = self.dispatch(self.guesser.launch(size, recipe))?;
-        let findings = self.run(&dispatch, None);
-        let merit = Merit::of(&findings, self.is_meant_to_use_lds());
-        Ok(Attempt {
-            recipe,
-            dispatch,
-            findings,
-            merit,
-        })
-    }
-
-    /// A kernel with static LDS and no LDS instruction reaches it through flat pointers.
-    fn is_meant_to_use_lds(&self) -> bool {
-        self.guesser.kernel.descriptor.lds_bytes > 0
-            || !self.program.sites_where(Operation::is_lds_site).is_empty()
-    }
-
-    /// Writes of equal values do no harm, and Triton makes them on purpose. But buffers of zeros
-    /// make any values equal, so such writes remain a race if other contents tell them apart.
-    fn run(&mut self, dispatch: &Dispatch, dropped: Option<SiteId>) -> Findings {
-        let mut findings = self.run_once(dispatch, dropped);
-        let any_equal = findings
-            .conflicts
-            .values()
-            .any(|conflict| conflict.same_value);
-        let varied = any_equal.then(|| dispatch.without_zeros()).flatten();
-        let varied = varied
-            .map(|varied| self.run_once(&varied, dropped).conflicts)
-            .unwrap_or_default();
-        (findings.equal_writes, findings.conflicts) = std::mem::take(&mut findings.conflicts)
-            .into_iter()
-            .partition(|(sites, conflict)| {
-                conflict.same_value && varied.get(sites).is_none_or(|other| other.same_value)
+        if number.is_some_and(|number| number > present) {
+            return Err(Error::NoSuchSite {
+                subject: kind.subject(),
+                number: number.unwrap_or(0),
+                present,
             });
-        (findings.swap_loops, findings.conflicts) = std::mem::take(&mut findings.conflicts)
-            .into_iter()
-            .partition(|(_, conflict)| self.is_in_swap_loop(conflict, &findings));
-        findings
-    }
-
-    /// Whether an atomic meets a read that, every time, only gave a compare-and-swap loop its first try.
-    fn is_in_swap_loop(&self, conflict: &Conflict, findings: &Findings) -> bool {
-        let site_of = |kind| {
-            let mut events = conflict.parties.iter().map(|party| party.event);
-            events
-                .find(|event| event.kind == kind)
-                .map(|event| event.site)
-        };
-        let (Some(read), Some(_)) = (site_of(AccessKind::Read), site_of(AccessKind::Atomic)) else {
-            return false;
-        };
-        let confirmed = findings
-            .confirmed_reads
-            .range((read, 0)..=(read, SiteId::MAX))
-            .filter(|&(&(_, swap), _)| loops_without(&self.program, swap, read))
-            .map(|(_, count)| count);
-        findings.lds_sites.get(&read).map(|usage| usage.executions) == Some(confirmed.sum())
-    }
-
-    fn run_once(&mut self, dispatch: &Dispatch, dropped: Option<SiteId>) -> Findings {
-        let mut findings = Findings::default();
-        if self.program.needs_a_run() {
-            for &workgroup in self.guesser.chosen {
-                self.run_workgroup(dispatch, workgroup, dropped, &mut findings);
+        }
+        for (entry, site) in entries.iter_mut().zip(sites) {
+            if number.map_or(entry.executed, |number| number == entry.number) {
+                let faulty = self.with_fault(kind, site, &attempts);
+                entry.without = Some(removal(entry.executed, &plain, &faulty));
+                report = if number.is_some() { faulty } else { report };
             }
         }
-        findings
+        report.launch.seeded = number.map(|number| (kind, number));
+        report.launch.dropped_barrier = number.filter(|_| kind == FaultKind::DropBarrier);
+        *(if kind == FaultKind::DropBarrier {
+            &mut report.barriers
+        } else {
+            &mut report.seeded
+        }) = entries;
+        Ok(report)
     }
 
-    fn run_workgroup<'d>(
-        &mut self,
-        dispatch: &'d Dispatch,
-        workgroup: [u32; 3],
-        dropped: Option<SiteId>,
-        findings: &mut Findings,
-    ) -> Memory<'d>
-    where
-        'a: 'd,
-    {
-        let settings = Settings {
-            dropped,
-            ..self.settings
+    /// The report on those launches that have run something of their own.
+    fn with_fault(&mut self, kind: FaultKind, site: SiteId, attempts: &[Attempt<'a>]) -> Report {
+        let original = kind.seed(self.runner.program.action_mut(site));
+        let is_telling = |(number, attempt): &(usize, &Attempt)| {
+            *number == 0 || (attempt.is_new && attempt.findings.conflicts.is_empty())
         };
-        let mut watcher = Watcher::new(findings, workgroup, dispatch.family);
-        let (memory, steps) = machine::run(
-            &mut self.program,
-            dispatch,
-            workgroup,
-            settings,
-            &mut watcher,
-        );
-        watcher.finish(steps);
-        memory
-    }
-
-    fn removal(&self, site: SiteId, with: &Findings, without: &Findings) -> Removal {
-        let explainer = Explainer {
-            program: &self.program,
-            findings: without,
-        };
-        let new = without
-            .conflicts
+        let again = attempts
             .iter()
-            .filter(|(sites, _)| !with.conflicts.contains_key(sites));
-        let new_races: Vec<_> = new.map(|(_, conflict)| explainer.race(conflict)).collect();
-        Removal {
-            verdict: verdict(without),
-            possibly_redundant: with.barriers.contains(&site)
-                && new_races.is_empty()
-                && without.gaps.is_empty(),
-            new_races,
-        }
+            .enumerate()
+            .filter(is_telling)
+            .map(|(_, attempt)| Attempt {
+                trial: attempt.trial.clone(),
+                findings: self.runner.examine(&attempt.trial),
+                is_new: true,
+            });
+        let again: Vec<_> = again.collect();
+        mend(self.runner.program.action_mut(site), original);
+        self.report(&again)
     }
 
-    fn report(&self, dispatch: &Dispatch, findings: &Findings) -> Report {
-        let (explainer, object) = (
-            Explainer {
-                program: &self.program,
-                findings,
-            },
-            self.program.object,
-        );
-        let barriers = self
-            .program
-            .sites_where(Operation::is_barrier)
-            .into_iter()
-            .zip(1..);
-        let barriers = barriers.map(|(site, number)| Barrier {
+    fn entries(&self, kind: FaultKind, attempts: &[Attempt]) -> Vec<Seeded> {
+        let sites = kind.sites(&self.runner.program).into_iter().zip(1..);
+        let entry = |(site, number)| Seeded {
+            fault: kind,
             number,
-            location: self.program.locate(site),
-            executed: findings.barriers.contains(&site),
+            location: self.runner.program.locate(self.runner.object, site),
+            executed: attempts
+                .iter()
+                .any(|attempt| attempt.findings.has(site, mark::FELL)),
             without: None,
-        });
-        let mut report = Report {
+        };
+        sites.map(entry).collect()
+    }
+
+    fn report(&self, attempts: &[Attempt]) -> Report {
+        let (runner, is_guess) = (&self.runner, self.guesser.guesses_arguments());
+        let doubts = Doubts::new(attempts, &runner.program, &self.guesser);
+        // The first attempt of a launch that was given is what the user asked for, sound or not.
+        let counts = |number: usize| attempts[number].is_sound() || (number == 0 && !is_guess);
+        let with = |number: usize, wanted: Standing| {
+            let (attempt, doubts) = (&attempts[number], &doubts);
+            attempt.findings.conflicts.iter().filter(move |(sites, _)| {
+                counts(number) && doubts.standing(attempt, **sites) == wanted
+            })
+        };
+        let uses_early = |number: usize| {
+            attempts[number]
+                .findings
+                .oddities
+                .keys()
+                .any(|(kind, _)| *kind == WarningKind::EarlyUse)
+        };
+        let is_calm = |number: usize| attempts[number].findings.conflicts.is_empty();
+        let rank = |&number: &usize| {
+            (
+                with(number, Standing::Firm).next().is_some(),
+                uses_early(number),
+                counts(number),
+                counts(number) && attempts[number].findings.stops.is_empty() || !is_guess,
+                is_calm(number) || !is_guess,
+            )
+        };
+        let shown = (0..attempts.len()).rev().max_by_key(rank).unwrap_or(0);
+        let mut covered = Findings::default();
+        (0..attempts.len())
+            .filter(|&number| counts(number) || number == shown)
+            .for_each(|number| covered.add_marks(&attempts[number].findings.marks));
+        let Attempt {
+            trial, findings, ..
+        } = &attempts[shown];
+        let mut weighed = Findings {
+            oddities: findings.oddities.clone(),
+            conflicts: findings.conflicts.clone(),
+            ..Findings::default()
+        };
+        runner.weigh_stale_reads(trial, &mut weighed);
+        let explainer = |number: usize| Explainer {
+            runner,
+            trial: &attempts[number].trial,
+            findings: &attempts[number].findings,
+        };
+        let (mut warnings, mut incomplete) = (
+            explainer(shown).warnings(&weighed.oddities),
+            explainer(shown).gaps(),
+        );
+        if is_guess {
+            incomplete.extend(doubt_faults(&mut warnings));
+            let mut named = BTreeSet::new();
+            for (number, standing) in (0..attempts.len())
+                .flat_map(|number| [(number, Standing::NeedsData), (number, Standing::Unsettled)])
+            {
+                let new = with(number, standing).filter(|(sites, _)| {
+                    named.insert(**sites)
+                        && with(shown, Standing::Firm).all(|(firm, _)| firm != *sites)
+                });
+                incomplete.extend(
+                    new.map(|(_, conflict)| explainer(number).doubtful_race(conflict, standing)),
+                );
+            }
+            if incomplete.iter().all(|gap| gap.kind != "instruction") {
+                let stopped = (0..attempts.len())
+                    .filter(|&number| counts(number))
+                    .flat_map(|number| explainer(number).gaps());
+                incomplete.extend(stopped.filter(|gap| gap.kind == "instruction").take(1));
+            }
+            let mut missed = unreached(runner, &covered);
+            // A pointer may lead to LDS only under guesses that overrun it.
+            missed[0].extend(runner.program.ids().filter(|&site| {
+                covered.has(site, mark::ACCESSED)
+                    && !covered.has(site, mark::IN_LDS)
+                    && attempts
+                        .iter()
+                        .any(|attempt| attempt.findings.has(site, mark::IN_LDS))
+            }));
+            incomplete.extend(explainer(shown).unreached(missed, &covered, attempts.len()));
+        }
+        let in_grid = (0..attempts.len())
+            .find_map(|number| Some((number, with(number, Standing::NeedsGrid).next()?.1)));
+        incomplete.extend(in_grid.map(|(number, conflict)| {
+            explainer(number).doubtful_race(conflict, Standing::NeedsGrid)
+        }));
+        let coverage = explainer(shown).coverage(&covered);
+        if coverage.lds_sites.executed == 0
+            && coverage.lds_sites.present > 0
+            && incomplete.is_empty()
+        {
+            let message = "this launch ran none of the kernel's LDS accesses".into();
+            warnings.push(Warning {
+                kind: WarningKind::NoLdsAccess,
+                fails: false,
+                message,
+                location: None,
+                other: None,
+            });
+        }
+        let races: Vec<_> = with(shown, Standing::Firm)
+            .map(|(_, conflict)| explainer(shown).race(conflict))
+            .collect();
+        Report {
             kernel: kernel_display_name(&self.symbol.name).into_owned(),
             symbol: self.symbol.name.clone(),
-            arch: object.target.name.clone(),
-            file: object.origin.to_string(),
-            verdict: verdict(findings),
-            launch: self.launch_report(dispatch),
-            races: findings
-                .conflicts
-                .values()
-                .map(|conflict| explainer.race(conflict))
-                .collect(),
-            warnings: explainer.warnings(dispatch.lds_bytes()),
-            incomplete: explainer.gaps(),
-            coverage: explainer.coverage(),
-            not_executed: explainer.not_executed(),
-            bank_conflicts: explainer.bank_conflicts(),
-            barriers: barriers.collect(),
-        };
-        self.doubt_empty_run(&mut report);
-        report
+            arch: runner.object.target.name.clone(),
+            file: runner.object.origin.to_string(),
+            verdict: match incomplete.is_empty() {
+                _ if !races.is_empty() || warnings.iter().any(|warning| warning.fails) => {
+                    Verdict::Race
+                }
+                false => Verdict::Incomplete,
+                true => Verdict::Clean,
+            },
+            launch: self.launch_report(&attempts[shown], attempts.len()),
+            races,
+            warnings,
+            incomplete,
+            coverage,
+            not_executed: explainer(shown).not_executed(&covered),
+            bank_conflicts: explainer(shown).bank_conflicts(),
+            barriers: self.entries(FaultKind::DropBarrier, attempts),
+            seeded: Vec::new(),
+        }
     }
 
-    fn launch_report(&self, dispatch: &Dispatch) -> LaunchReport {
+    fn launch_report(&self, attempt: &Attempt, attempts: usize) -> LaunchReport {
+        let (launch, dispatch) = (attempt.launch(), &attempt.trial.dispatch);
+        let started = attempt.findings.workgroups.max(1);
         LaunchReport {
-            workgroup_size: dispatch.workgroup_size,
-            workgroups: dispatch.workgroups,
-            dynamic_lds: dispatch.dynamic_lds,
-            args: dispatch.args.iter().map(ToString::to_string).collect(),
+            workgroup_size: launch.workgroup_size,
+            workgroups: launch.workgroups,
+            dynamic_lds: launch.dynamic_lds,
+            args: launch.args.iter().map(ToString::to_string).collect(),
+            arg_names: argument_names(self.guesser.kernel)
+                .into_iter()
+                .map(|name| name.map(str::to_owned))
+                .collect(),
             guessed: self.guesser.guessed(),
-            checked: self.guesser.chosen.to_vec(),
+            checked: (0..started.min(LISTED_WORKGROUPS))
+                .map(|number| attempt.trial.workgroup(number as u32))
+                .collect(),
+            checked_count: started,
+            attempts,
             waves: dispatch.waves(),
             wave_size: dispatch.wave_size(),
             dropped_barrier: None,
-        }
-    }
-
-    /// A run that passed by every LDS access shows nothing. If its arguments were only guessed, it
-    /// is not even the answer to what was asked.
-    fn doubt_empty_run(&self, report: &mut Report) {
-        let ran_none = report.coverage.steps > 0 && report.coverage.lds_sites.executed == 0;
-        if report.verdict != Verdict::Clean || !ran_none || !self.is_meant_to_use_lds() {
-            return;
-        }
-        let none = "ran none of the kernel's LDS accesses";
-        if self.guesser.guesses_arguments() {
-            report.verdict = Verdict::Incomplete;
-            let message = format!("the guessed arguments {none}; give real ones with --args");
-            report.incomplete.push(Gap {
-                kind: "no_lds_access",
-                message,
-                location: None,
-                origin: None,
-            });
-        } else {
-            let message = format!("this launch {none}, so nothing was checked");
-            report.warnings.push(Warning {
-                kind: WarningKind::NoLdsAccess,
-                message,
-                location: None,
-            });
+            seeded: None,
         }
     }
 }
 
-fn verdict(findings: &Findings) -> Verdict {
-    match (findings.conflicts.is_empty(), findings.gaps.is_empty()) {
-        (false, _) => Verdict::Race,
-        (true, false) => Verdict::Incomplete,
-        (true, true) => Verdict::Clean,
+/// An access out of bounds, or a read of stale LDS, may be the guess's fault.
+fn doubt_faults(warnings: &mut Vec<Warning>) -> Vec<Gap> {
+    let doubtful = warnings.extract_if(.., |warning| {
+        warning.fails && warning.kind != WarningKind::EarlyUse
+    });
+    let gap = |warning: Warning| Gap {
+        kind: "doubtful_fault",
+        message: format!(
+            "under the guessed arguments, {}; give real ones with --args",
+            warning.message
+        ),
+        location: warning.location,
+        origin: None,
+    };
+    doubtful.map(gap).collect()
+}
+
+fn removal(is_executed: bool, plain: &Report, faulty: &Report) -> Removal {
+    let places = |race: &super::report::Race| {
+        BTreeSet::from([race.first.location.pc, race.second.location.pc])
+    };
+    let is_old_race =
+        |race: &super::report::Race| plain.races.iter().any(|old| places(old) == places(race));
+    let is_old_fault = |warning: &Warning| {
+        plain
+            .warnings
+            .iter()
+            .any(|old| old.message == warning.message)
+    };
+    let new_races: Vec<_> = faulty
+        .races
+        .iter()
+        .filter(|race| !is_old_race(race))
+        .cloned()
+        .collect();
+    let new_faults: Vec<_> = faulty
+        .warnings
+        .iter()
+        .filter(|warning| warning.fails && !is_old_fault(warning))
+        .cloned()
+        .collect();
+    Removal {
+        verdict: faulty.verdict,
+        possibly_redundant: is_executed
+            && new_races.is_empty()
+            && new_faults.is_empty()
+            && faulty.incomplete.is_empty(),
+        new_races,
+        new_faults,
     }
 }

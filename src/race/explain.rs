@@ -1,327 +1,393 @@
 //! Puts findings into the words and locations of the report.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use super::detector::{Conflict, Party};
-use super::findings::{Findings, First, WarningKind};
+use super::doubt::Standing;
+use super::findings::{Conflict, Detail, Findings, Oddity, Party, WarningKind, Weight, mark};
+use super::ordering::Missing;
 use super::report::{Accessor, BankConflict, Coverage, Gap, Hazard, Race, Share, Warning};
+use super::runner::{Runner, Trial};
 use crate::base::table::grouped;
+use crate::base::text::{counted, shell_word};
 use crate::emulator::launch::spelled;
-use crate::emulator::memory::WRITE_LIMIT_MIB;
-use crate::emulator::observer::{AccessKind, Cause, Detail};
-use crate::emulator::operation::{Action, Operation};
-use crate::emulator::program::{Location, Program};
-use crate::emulator::value::{NOWHERE, SiteId};
+use crate::emulator::machine::Stop;
+use crate::emulator::program::Location;
+use crate::emulator::step::{AccessKind, Action, Halt, SiteId, Space};
 
 pub struct Explainer<'a> {
-    pub program: &'a Program<'a>,
+    pub runner: &'a Runner<'a>,
+    pub trial: &'a Trial<'a>,
     pub findings: &'a Findings,
 }
 
 impl Explainer<'_> {
+    fn locate(&self, site: SiteId) -> Location {
+        self.runner.program.locate(self.runner.object, site)
+    }
+
     pub fn race(&self, conflict: &Conflict) -> Race {
         let [mut first, mut second] = conflict.parties;
-        if !self.in_program_order(&first, &second) {
+        if !self.is_in_program_order(conflict) {
             (first, second) = (second, first);
         }
+        let buffer = self
+            .trial
+            .dispatch
+            .describe(conflict.address)
+            .filter(|_| conflict.space == Space::Global);
         Race {
             kind: match (first.event.kind, second.event.kind) {
                 (AccessKind::Read, _) => Hazard::WriteAfterRead,
                 (_, AccessKind::Read) => Hazard::ReadAfterWrite,
                 _ => Hazard::WriteAfterWrite,
             },
-            address: conflict.address,
-            workgroup: conflict.workgroup,
+            space: conflict.space,
+            address: buffer
+                .as_ref()
+                .map_or(conflict.address as i64, |(_, offset, _)| *offset),
+            buffer: buffer.map(|(name, ..)| name),
+            workgroup: self.trial.workgroup(second.event.workgroup),
             first: self.accessor(&first),
             second: self.accessor(&second),
+            missing: conflict.missing,
             same_value: conflict.same_value,
         }
     }
 
     /// Which wave happened to run first says nothing. What counts is the way from the last barrier:
     /// down the code, and then around a loop.
-    fn in_program_order(&self, a: &Party, b: &Party) -> bool {
-        let (a, b) = (a.event, b.event);
-        let barrier = a.since.0;
-        let together = |site| self.program.in_one_function(barrier, site);
-        match a.after == b.after {
-            true if barrier == b.since.0 && together(a.site) && together(b.site) => {
-                a.site.wrapping_sub(barrier) <= b.site.wrapping_sub(barrier)
+    fn is_in_program_order(&self, conflict: &Conflict) -> bool {
+        let [a, b] = conflict.parties.map(|party| party.event);
+        let functions = &self.runner.program.functions;
+        let is_local = functions.iter().any(|function| {
+            [a.site, b.site, conflict.since]
+                .iter()
+                .all(|site| function.contains(site))
+        });
+        match conflict.missing {
+            Missing::Barrier if a.epoch != b.epoch => b.epoch.wrapping_sub(a.epoch) < 1 << 15,
+            Missing::Barrier if is_local => {
+                a.site.wrapping_sub(conflict.since) <= b.site.wrapping_sub(conflict.since)
             }
-            true => (a.before, a.since.1) <= (b.before, b.since.1),
-            false => a.after < b.after,
+            Missing::Barrier => a.serial <= b.serial,
+            Missing::Synchronization => a.site <= b.site,
+            _ => true,
         }
     }
 
     fn accessor(&self, party: &Party) -> Accessor {
-        let site = party.event.site;
         Accessor {
             access: party.event.kind,
+            workgroup: self.trial.workgroup(party.event.workgroup),
             wave: party.event.wave.into(),
-            lane: party.lane.into(),
-            asynchronous: matches!(**self.program.operation(site), Operation::Transfer(_)),
-            location: self.program.locate(site),
+            lane: u32::from(party.lane) % self.trial.dispatch.wave_size(),
+            asynchronous: party.event.is_copy,
+            location: self.locate(party.event.site),
         }
     }
 
-    pub fn warnings(&self, lds_bytes: u32) -> Vec<Warning> {
-        let races_at = |site| {
-            self.findings
-                .conflicts
-                .keys()
-                .any(|&(a, b)| a == site || b == site)
-        };
-        let warnings = self.findings.warnings.iter();
-        // A read that wins a race finds nothing written. That is the race, and no second fault.
-        let own = warnings.filter(|((kind, site), _)| {
-            *kind != WarningKind::UninitializedRead || !races_at(*site)
-        });
-        own.map(|(&(kind, site), first)| Warning {
+    fn wave(&self, wave: usize, workgroup: [u32; 3]) -> String {
+        match workgroup {
+            [0, 0, 0] => format!("wave {wave}"),
+            other => format!("wave {wave} of workgroup {}", spelled(other)),
+        }
+    }
+
+    /// Faults come first.
+    pub fn warnings(&self, oddities: &BTreeMap<(WarningKind, SiteId), Oddity>) -> Vec<Warning> {
+        let own = oddities.iter().map(|(&(kind, site), oddity)| Warning {
             kind,
-            message: self.warning(kind, site, first, lds_bytes),
-            location: Some(self.program.locate(site)),
-        })
-        .chain(
-            self.findings
-                .equal_writes
-                .values()
-                .map(|conflict| self.equal_writes(conflict)),
-        )
-        .chain(
-            self.findings
-                .swap_loops
-                .values()
-                .map(|conflict| self.swap_loop(conflict)),
-        )
-        .collect()
+            fails: oddity.weight == Weight::Fault,
+            message: self.oddity(kind, site, oddity),
+            location: Some(self.locate(site)),
+            other: match oddity.detail {
+                Detail::Load(load) => Some(self.locate(load)),
+                _ => None,
+            },
+        });
+        let equal = self
+            .findings
+            .equal_writes
+            .values()
+            .map(|conflict| self.equal_writes(conflict));
+        let swaps = self
+            .findings
+            .swap_loops
+            .values()
+            .map(|conflict| self.swap_loop(conflict));
+        let mut all: Vec<_> = own.chain(equal).chain(swaps).collect();
+        all.sort_by_key(|warning| !warning.fails);
+        all
+    }
+
+    fn harmless(kind: WarningKind, message: String, [own, other]: [Accessor; 2]) -> Warning {
+        Warning {
+            kind,
+            fails: false,
+            message,
+            location: Some(own.location),
+            other: Some(other.location),
+        }
     }
 
     fn swap_loop(&self, conflict: &Conflict) -> Warning {
-        let mut parties = conflict.parties;
-        parties.sort_by_key(|party| party.event.kind != AccessKind::Read);
-        let [read, atomic] = parties.map(|party| self.program.locate(party.event.site));
-        Warning {
-            kind: WarningKind::SwapLoop,
-            message: format!(
-                "{read} reads LDS byte {} while another wave updates it with {atomic}; it starts a compare-and-swap loop, which tries again if the value was stale",
-                conflict.address
-            ),
-            location: Some(read),
-        }
+        let race = self.race(conflict);
+        let (place, mut sides) = (race.place(), [race.first, race.second]);
+        sides.sort_by_key(|side| side.access != AccessKind::Read);
+        let message = format!(
+            "{} reads {place} while another wave updates it with {}; it starts a compare-and-swap loop, which tries again if the value was stale",
+            sides[0].location, sides[1].location
+        );
+        Self::harmless(WarningKind::SwapLoop, message, sides)
     }
 
     fn equal_writes(&self, conflict: &Conflict) -> Warning {
-        let Race {
-            first,
-            second,
-            address,
-            ..
-        } = self.race(conflict);
-        let writer = |side: &Accessor| format!("lane {} of wave {}", side.lane, side.wave);
-        let second_site = match second.location.pc == first.location.pc {
-            true => String::new(),
-            false => format!(" with {}", second.location),
+        let race = self.race(conflict);
+        let writer = |side: &Accessor| {
+            format!(
+                "lane {} of {}",
+                side.lane,
+                self.wave(side.wave as usize, side.workgroup)
+            )
         };
-        Warning {
-            kind: WarningKind::SameValue,
-            message: format!(
-                "racing writes store equal values: {} writes LDS byte {address} with {}, and so does {}{second_site}",
-                writer(&first),
-                first.location,
-                writer(&second)
+        let second_site = match race.second.location.pc == race.first.location.pc {
+            true => String::new(),
+            false => format!(" with {}", race.second.location),
+        };
+        let message = format!(
+            "racing writes store equal values: {} writes {} with {}, and so does {}{second_site}",
+            writer(&race.first),
+            race.place(),
+            race.first.location,
+            writer(&race.second)
+        );
+        Self::harmless(WarningKind::SameValue, message, [race.first, race.second])
+    }
+
+    fn both(race: &Race) -> String {
+        match race.first.location.pc == race.second.location.pc {
+            true => format!(
+                "{} races with itself on {}",
+                race.first.location,
+                race.place()
             ),
-            location: Some(first.location),
+            false => format!(
+                "{} races with {} on {}",
+                race.first.location,
+                race.second.location,
+                race.place()
+            ),
         }
     }
 
-    fn warning(
-        &self,
-        kind: WarningKind,
-        site: SiteId,
-        first: &First<Detail>,
-        lds_bytes: u32,
-    ) -> String {
-        let (here, wave) = (self.program.locate(site), wave_of(first));
-        match first.what {
-            Detail::Access { lane, address } if kind == WarningKind::OutOfBounds => {
+    pub fn doubtful_race(&self, conflict: &Conflict, standing: Standing) -> Gap {
+        let race = self.race(conflict);
+        let args: Vec<_> = self
+            .trial
+            .dispatch
+            .launch
+            .args
+            .iter()
+            .map(ToString::to_string)
+            .collect();
+        let reason = match standing {
+            Standing::NeedsData => {
+                "it depends on the contents of the buffers, so it is a race unless the real ones avoid it"
+            }
+            Standing::NeedsGrid => "the grid was guessed, so give the real one with --workgroups",
+            _ => "wrong sizes or strides would explain that, so give real ones",
+        };
+        Gap {
+            kind: "doubtful_race",
+            message: format!(
+                "with --args {}, {}; {reason}",
+                shell_word(&args.join(",")),
+                Self::both(&race)
+            ),
+            location: Some(race.first.location),
+            origin: Some(race.second.location),
+        }
+    }
+
+    fn oddity(&self, kind: WarningKind, site: SiteId, oddity: &Oddity) -> String {
+        let (here, wave) = (
+            self.locate(site),
+            self.wave(oddity.wave, self.trial.workgroup(oddity.workgroup)),
+        );
+        let effect = match oddity.weight {
+            Weight::Fault => "the kernel's results change with what LDS held before",
+            _ => "no result of this launch depends on it",
+        };
+        match oddity.detail {
+            Detail::Load(load) => format!(
+                "{here} uses a register before {} has written it, in {wave}; put a wait for that load between them",
+                self.locate(load)
+            ),
+            Detail::EndedWave(other) => format!(
+                "waves disagree on a barrier: {wave} is at {here}, and wave {other} ended without it"
+            ),
+            Detail::Access { lane, address, .. } if kind == WarningKind::UninitializedRead => {
                 format!(
-                    "{here} is out of bounds: lane {lane} of {wave} accesses LDS at {address}, and the launch has {lds_bytes} bytes"
+                    "{here} reads LDS that nobody wrote: byte {address}, in lane {lane} of {wave}; {effect}"
                 )
             }
-            Detail::Access { lane, address } => {
-                format!(
-                    "{here} reads LDS that nobody wrote: byte {address}, in lane {lane} of {wave}"
-                )
-            }
-            Detail::Barrier(barrier) => format!(
-                "{here} is not waited for before the barrier {}; a fence before the barrier adds the wait",
-                self.program.locate(barrier)
-            ),
-            Detail::OtherWave {
-                wave: other,
-                at: Some(at),
-            } => format!(
-                "waves disagree on a barrier: {wave} is at {here}, and wave {other} at {}",
-                self.program.locate(at)
-            ),
-            Detail::OtherWave {
-                wave: other,
-                at: None,
+            Detail::Access {
+                space,
+                lane,
+                address,
             } => {
                 format!(
-                    "waves disagree on a barrier: {wave} is at {here}, and wave {other} ended without it"
+                    "{here} is out of bounds: lane {lane} of {wave} accesses {}",
+                    self.trial.dispatch.beyond(space, address)
                 )
             }
         }
     }
 
+    /// Of several waves that stop at one site, the first is named.
     pub fn gaps(&self) -> Vec<Gap> {
-        self.findings
-            .gaps
-            .iter()
-            .map(|(site, first)| self.gap(*site, first))
-            .collect()
+        if self.findings.is_out_of_memory {
+            let limit = self.trial.most_bytes >> 20;
+            let message = format!(
+                "the launch or its records take more than {limit} MiB of memory; give a smaller problem in --args, or raise --max-memory"
+            );
+            return vec![Gap {
+                kind: "memory_limit",
+                message,
+                location: None,
+                origin: None,
+            }];
+        }
+        let stops = self.findings.stops.iter().enumerate();
+        let firsts = stops.filter(|(number, stop)| {
+            self.findings.stops[..*number]
+                .iter()
+                .all(|earlier| earlier.site != stop.site)
+        });
+        firsts.map(|(_, stop)| self.gap(stop)).collect()
     }
 
-    fn gap(&self, site: SiteId, first: &First<Cause>) -> Gap {
-        let (here, wave) = (self.program.locate(site), wave_of(first));
-        let (kind, message, origin) = match first.what {
-            Cause::Address(origin) => (
-                "unknown_address",
-                format!("the address of {here} is unknown in {wave}"),
-                Some(origin),
-            ),
-            Cause::Lanes(origin) => (
-                "unknown_lanes",
-                format!("which lanes of {wave} execute {here} is unknown"),
-                Some(origin),
-            ),
-            Cause::Branch(origin) => (
-                "unknown_branch",
-                format!("whether {wave} takes {here} is unknown"),
-                Some(origin),
-            ),
-            Cause::Target(origin) => (
-                "unknown_target",
-                format!("the target of {here} is unknown in {wave}"),
-                Some(origin),
-            ),
-            Cause::Instruction(reason) => (
-                "instruction",
-                format!("{wave} reached {here}: {reason}"),
-                None,
-            ),
-            Cause::Steps(steps) => {
-                let steps = grouped(steps as f64, 0);
-                (
-                    "step_limit",
-                    format!(
-                        "the limit of {steps} steps was reached, with {wave} at {here}; give a smaller problem in --args, or raise --max-steps"
-                    ),
-                    None,
-                )
-            }
-            Cause::Memory => (
-                "memory_limit",
+    fn gap(&self, stop: &Stop) -> Gap {
+        let (here, wave) = (self.locate(stop.site), self.wave(stop.wave, stop.workgroup));
+        let (kind, message) = match stop.halt {
+            Halt::Steps(steps) => (
+                "step_limit",
                 format!(
-                    "the workgroup wrote to more than {WRITE_LIMIT_MIB} MiB of memory, with {wave} at {here}; give a smaller problem in --args"
+                    "the limit of {} steps was reached, with {wave} at {here}; give a smaller problem in --args, or raise --max-steps",
+                    grouped(steps as f64, 0)
                 ),
-                None,
+            ),
+            halt => (
+                if matches!(halt, Halt::Address { .. }) {
+                    "unknown_address"
+                } else {
+                    "instruction"
+                },
+                format!(
+                    "{wave} reached {here}: {}",
+                    self.trial.dispatch.reason(halt, &here)
+                ),
             ),
         };
         Gap {
             kind,
-            message: match origin {
-                Some(origin) => format!("{message}: it depends on {}", self.unknown_value(origin)),
-                None => message,
-            },
+            message,
             location: Some(here),
-            origin: origin
-                .filter(|&origin| origin != NOWHERE)
-                .map(|origin| self.program.locate(origin)),
+            origin: None,
         }
     }
 
-    fn unknown_value(&self, origin: SiteId) -> String {
-        if origin == NOWHERE {
-            return "a register that nothing wrote".into();
-        }
-        let operation = &**self.program.operation(origin);
-        let why = match operation {
-            Operation::Access(access) => match access.parts.first() {
-                Some((
-                    _,
-                    Action::Load {
-                        scrambled: true, ..
-                    }
-                    | Action::Atomic { apply: None, .. },
-                )) => "whose result is not modelled",
-                Some((_, Action::Store { .. })) => "which stored a register that nothing wrote",
-                _ if operation.is_lds_site() => "which read LDS that nobody had written",
-                _ => "which read memory that no argument and no store defines",
-            },
-            Operation::ScalarLoad(_) | Operation::Transfer(_) => {
-                "which read memory that no argument and no store defines"
-            }
-            Operation::Opaque(_) => "whose result is not modelled",
-            _ => "which read a register that nothing wrote, or whose result is not modelled",
+    pub fn unreached(
+        &self,
+        [sites, loops]: [Vec<SiteId>; 2],
+        covered: &Findings,
+        attempts: usize,
+    ) -> Vec<Gap> {
+        let none = format!("in {}, no believable guess", counted(attempts, "attempt"));
+        let gap = |kind, sites: &[SiteId], what: &dyn Fn(&Location) -> String| {
+            let location = self.locate(*sites.first()?);
+            let more = if sites.len() > 1 {
+                format!(", nor {} more", sites.len() - 1)
+            } else {
+                String::new()
+            };
+            let message = format!(
+                "{none} {}{more}; give real arguments with --args",
+                what(&location)
+            );
+            Some(Gap {
+                kind,
+                message,
+                location: Some(location),
+                origin: None,
+            })
         };
-        format!("{}, {why}", self.program.locate(origin))
+        let lds = self.coverage(covered).lds_sites;
+        let kind = if lds.executed == 0 && lds.present > 0 {
+            "no_lds_access"
+        } else {
+            "not_reached"
+        };
+        let gaps = [
+            gap(kind, &sites, &|site| format!("ran {site}")),
+            gap("loop_not_repeated", &loops, &|site| {
+                format!("repeated the loop from {site}")
+            }),
+        ];
+        gaps.into_iter().flatten().collect()
     }
 
     /// A flat access counts once it has been seen to land in LDS.
-    fn lds_sites(&self) -> BTreeSet<SiteId> {
-        let fixed = self.program.sites_where(Operation::is_lds_site);
-        fixed
-            .into_iter()
-            .chain(self.findings.lds_sites.keys().copied())
-            .collect()
+    fn lds_sites(&self, covered: &Findings) -> impl Iterator<Item = SiteId> {
+        let program = &self.runner.program;
+        let is_named =
+            |site: SiteId| site < program.end_of_named && program.action(site).is_lds_site();
+        program
+            .ids()
+            .filter(move |&site| is_named(site) || covered.has(site, mark::IN_LDS))
     }
 
-    pub fn coverage(&self) -> Coverage {
+    pub fn coverage(&self, covered: &Findings) -> Coverage {
+        let share = |sites: Vec<SiteId>, mark| Share {
+            executed: sites
+                .iter()
+                .filter(|&&site| covered.has(site, mark))
+                .count(),
+            present: sites.len(),
+        };
         Coverage {
-            lds_sites: Share {
-                executed: self.findings.lds_sites.len(),
-                present: self.lds_sites().len(),
-            },
-            barriers: Share {
-                executed: self.findings.barriers.len(),
-                present: self.program.sites_where(Operation::is_barrier).len(),
-            },
+            lds_sites: share(self.lds_sites(covered).collect(), mark::IN_LDS),
+            barriers: share(
+                self.runner.program.sites_where(Action::is_barrier),
+                mark::FELL,
+            ),
             steps: self.findings.steps,
         }
     }
 
-    pub fn not_executed(&self) -> Vec<Location> {
+    pub fn not_executed(&self, covered: &Findings) -> Vec<Location> {
         let missed = self
-            .lds_sites()
-            .into_iter()
-            .filter(|site| !self.findings.lds_sites.contains_key(site));
-        missed.map(|site| self.program.locate(site)).collect()
+            .lds_sites(covered)
+            .filter(|&site| !covered.has(site, mark::IN_LDS));
+        missed.map(|site| self.locate(site)).collect()
     }
 
     pub fn bank_conflicts(&self) -> Vec<BankConflict> {
-        let each = self
+        let in_lds = self
             .findings
-            .lds_sites
+            .usages
             .iter()
-            .map(|(&site, usage)| BankConflict {
-                location: self.program.locate(site),
-                executions: usage.executions,
-                ideal_cycles: usage.cost.phases,
-                conflict_cycles: usage.cost.extra_cycles,
-                ways: usage.cost.worst_ways,
-            });
+            .filter(|(_, usage)| usage.cost.phases > 0);
+        let each = in_lds.map(|(&site, usage)| BankConflict {
+            location: self.locate(site),
+            executions: usage.executions,
+            ideal_cycles: usage.cost.phases,
+            conflict_cycles: usage.cost.extra_cycles,
+            ways: usage.cost.worst_ways,
+        });
         let mut all: Vec<_> = each.collect();
         all.sort_by_key(|site| Reverse(site.conflict_cycles));
         all
-    }
-}
-
-fn wave_of<T>(first: &First<T>) -> String {
-    match first.workgroup {
-        [0, 0, 0] => format!("wave {}", first.wave),
-        other => format!("wave {} of workgroup {}", first.wave, spelled(other)),
     }
 }

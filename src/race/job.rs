@@ -126,11 +126,11 @@ impl Job {
     }
 }
 
-pub(super) fn is_named(symbol: &str, wanted: &str) -> bool {
+pub fn is_named(symbol: &str, wanted: &str) -> bool {
     symbol == wanted || kernel_display_name(symbol) == wanted
 }
 
-fn some_of(symbols: &[String]) -> String {
+pub fn some_of(symbols: &[String]) -> String {
     const SHOWN: usize = 8;
     let names: std::collections::BTreeSet<_> = symbols
         .iter()

@@ -1,26 +1,41 @@
-//! The LDS race check: runs a workgroup of a compiled kernel on the CPU, and finds accesses to one
-//! LDS byte from two waves that no barrier orders.
+//! The race check: runs a launch on the emulator, and finds accesses that nothing orders, registers
+//! that are used before their wait, and accesses out of bounds.
 //!
-//! The emulator shows each LDS access to `detector`. An access or a barrier that depends on
-//! something unknown makes the verdict [`Verdict::Incomplete`].
+//! `watcher` observes a run. It keeps each wave's `waits`, and `detector` holds each access against
+//! the `shadow` of earlier ones, by the `ordering` that the memory `model` gives. `search` looks for
+//! launches where the user gave none, and `doubt` tells their faults from the kernel's.
 
 mod banks;
 mod checker;
+mod clocks;
 mod detector;
+mod doubt;
 mod explain;
 mod findings;
+mod flow;
+mod footprint;
 mod guess;
 mod job;
+mod model;
+mod ordering;
 mod report;
+mod runner;
+mod search;
+mod seeded;
+mod shadow;
 mod summary;
+mod waits;
+mod watcher;
 mod workload;
 
 use self::checker::Checker;
-pub use self::job::Job;
+pub use self::job::{Job, is_named, some_of};
+pub use self::ordering::Missing;
 pub use self::report::{
-    Accessor, BankConflict, Barrier, Coverage, Gap, Hazard, LaunchReport, Race, Report, Verdict,
+    Accessor, BankConflict, Coverage, Gap, Hazard, LaunchReport, Race, Report, Seeded, Verdict,
     Warning,
 };
+pub use self::seeded::{FaultKind, Seeding};
 pub use self::summary::Summary;
 pub use self::workload::check_workload;
 use crate::base::text::counted;
@@ -28,33 +43,15 @@ use crate::emulator::LaunchError;
 use crate::emulator::launch::LaunchSpec;
 use crate::isa::{self, CodeObject, Symbol};
 
-pub const DEFAULT_MAX_STEPS: u64 = 2_000_000;
-
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// The ids of the workgroups to run, each on fresh memory. Without any, 0,0,0 runs.
+    /// The ids of the workgroups to run. Without any, all run.
     pub workgroups: Vec<[u32; 3]>,
     /// The instructions that the waves of one workgroup may execute together.
     pub max_steps: u64,
-    pub drop_barrier: Option<DropBarrier>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            workgroups: Vec::new(),
-            max_steps: DEFAULT_MAX_STEPS,
-            drop_barrier: None,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DropBarrier {
-    /// Report on the kernel without this barrier. They count from 1, in the order of the code.
-    One(usize),
-    /// Report on the kernel as it is, and on what dropping each barrier alone does.
-    Each,
+    /// For the launch's memory, and again for the records of its accesses.
+    pub most_bytes: u64,
+    pub seeding: Option<Seeding>,
 }
 
 /// Why a kernel cannot be checked. The messages follow the kernel's name.
@@ -64,8 +61,12 @@ pub enum Error {
     Launch(#[from] LaunchError),
     #[error("it is no kernel, or has no code at its entry point")]
     NoKernel,
-    #[error("it has no barrier {number}, but {}, counted from 1", counted(*present, "barrier"))]
-    NoSuchBarrier { number: usize, present: usize },
+    #[error("it has no {subject} {number}, but {}, counted from 1", counted(*present, subject))]
+    NoSuchSite {
+        subject: &'static str,
+        number: usize,
+        present: usize,
+    },
     #[error(transparent)]
     Decoding(#[from] isa::Error),
 }
@@ -77,19 +78,5 @@ pub fn check(
     launch: &LaunchSpec,
     options: &Options,
 ) -> Result<Report, Error> {
-    Checker::new(object, kernel, launch, options)?.check(options.drop_barrier)
-}
-
-/// Runs workgroup 0,0,0 and returns the first `dwords` of the buffer that is argument number
-/// `argument`, from 0. A dword is `None` if it is unknown. This holds the interpreter against
-/// results from elsewhere.
-#[cfg(test)]
-pub fn compute(
-    object: &CodeObject,
-    kernel: &Symbol,
-    launch: &LaunchSpec,
-    argument: usize,
-    dwords: usize,
-) -> Result<Vec<Option<u32>>, Error> {
-    Checker::new(object, kernel, launch, &Options::default())?.compute(argument, dwords)
+    Checker::new(object, kernel, launch, options)?.check()
 }

@@ -3,16 +3,19 @@
 use serde::Serialize;
 
 use super::findings::WarningKind;
-use crate::emulator::observer::AccessKind;
+use super::ordering::Missing;
+use super::seeded::FaultKind;
 use crate::emulator::program::Location;
+use crate::emulator::step::{AccessKind, Space};
 
 /// Ordered from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// The launch ran to its end, and every LDS access in it was checked.
+    /// The launch ran to its end, and every access in it was checked.
     Clean,
     Incomplete,
+    /// Or another fault.
     Race,
 }
 
@@ -46,7 +49,9 @@ pub struct Report {
     pub not_executed: Vec<Location>,
     /// One for each LDS instruction that ran, the costliest first.
     pub bank_conflicts: Vec<BankConflict>,
-    pub barriers: Vec<Barrier>,
+    pub barriers: Vec<Seeded>,
+    /// The sites of any other kind of fault that was seeded.
+    pub seeded: Vec<Seeded>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -55,13 +60,18 @@ pub struct LaunchReport {
     pub workgroups: [u32; 3],
     pub dynamic_lds: u32,
     pub args: Vec<String>,
+    pub arg_names: Vec<Option<String>>,
     /// The names of the fields above that were guessed, in whole or in part.
     pub guessed: Vec<&'static str>,
-    /// The workgroups that ran.
+    /// The first workgroups that ran, and how many did.
     pub checked: Vec<[u32; 3]>,
+    pub checked_count: u64,
+    /// How many launches were tried. This one is shown.
+    pub attempts: usize,
     pub waves: u32,
     pub wave_size: u32,
     pub dropped_barrier: Option<usize>,
+    pub seeded: Option<(FaultKind, usize)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -85,19 +95,33 @@ impl Hazard {
 #[derive(Clone, Debug, Serialize)]
 pub struct Race {
     pub kind: Hazard,
-    /// The first LDS byte on which these two were seen to race.
-    pub address: u32,
+    pub space: Space,
+    /// The first byte on which these two were seen to race, from the start of LDS or of the buffer.
+    pub address: i64,
+    pub buffer: Option<String>,
     pub workgroup: [u32; 3],
-    /// The access that comes first in the program. A barrier belongs between it and `second`.
+    /// The access that comes first in the program.
     pub first: Accessor,
     pub second: Accessor,
-    /// Both are writes, and stored equal values, but only because buffers held zeros.
+    pub missing: Missing,
+    /// Both are writes, and stored equal values, but not with other data in the buffers.
     pub same_value: bool,
+}
+
+impl Race {
+    pub fn place(&self) -> String {
+        match (&self.buffer, self.space) {
+            (Some(buffer), _) => format!("byte {} of {buffer}", self.address),
+            (None, Space::Lds) => format!("LDS byte {}", self.address),
+            (None, _) => format!("address {:#x}", self.address),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Accessor {
     pub access: AccessKind,
+    pub workgroup: [u32; 3],
     pub wave: u32,
     pub lane: u32,
     /// A transfer between memory and LDS, which goes on until its wave has waited for it.
@@ -109,9 +133,13 @@ pub struct Accessor {
 #[derive(Clone, Debug, Serialize)]
 pub struct Warning {
     pub kind: WarningKind,
+    /// It is a fault, and counts as a race does.
+    pub fails: bool,
     pub message: String,
     #[serde(flatten)]
     pub location: Option<Location>,
+    /// The second instruction that it is about.
+    pub other: Option<Location>,
 }
 
 /// A reason why the check is incomplete.
@@ -121,7 +149,7 @@ pub struct Gap {
     pub message: String,
     #[serde(flatten)]
     pub location: Option<Location>,
-    /// The instruction that the unknown value comes from.
+    /// The second instruction that it is about.
     pub origin: Option<Location>,
 }
 
@@ -153,22 +181,25 @@ pub struct BankConflict {
     pub ways: u32,
 }
 
+/// A place at which a fault can be seeded.
 #[derive(Clone, Debug, Serialize)]
-pub struct Barrier {
-    /// From 1, as `--drop-barrier` takes it.
+pub struct Seeded {
+    pub fault: FaultKind,
+    /// From 1, as the fault's flag takes it.
     pub number: usize,
     #[serde(flatten)]
     pub location: Location,
     pub executed: bool,
-    /// What follows if only this barrier is dropped, where that was tried.
+    /// What follows from only this fault, where that was tried.
     pub without: Option<Removal>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Removal {
     pub verdict: Verdict,
-    /// The races that the kernel does not have with the barrier.
+    /// What the kernel does not have as it is.
     pub new_races: Vec<Race>,
-    /// It ran, and this launch needs it for no LDS access. It may still order global memory.
+    pub new_faults: Vec<Warning>,
+    /// It ran, and this launch does not need it.
     pub possibly_redundant: bool,
 }

@@ -13,7 +13,7 @@ use crate::isa::{self, CodeObject};
 use crate::recording::dispatch::{Request, Shape, Source};
 use crate::recording::import;
 
-/// By kernel, workgroup size and LDS, the largest grid. Other grids run the same first workgroup.
+/// By kernel, workgroup size and LDS, the largest grid.
 type Shapes = BTreeMap<(Arc<str>, [u32; 3], Option<u32>), Shape>;
 
 pub fn check_workload(path: &Path, job: &Job) -> Result<Vec<Outcome>, JobError> {

@@ -1,88 +1,139 @@
-//! Takes a mnemonic apart, and finds its row in the tables.
+//! The types that a mnemonic spells.
 
-use crate::emulator::assignment::Function;
-use crate::emulator::semantics::{Input, Kind, Spread, Type, float, integer};
+use crate::emulator::semantics::formats::{BF16, F16};
+use crate::emulator::semantics::kernel::Compute;
+use crate::isa::Value;
 
-/// `v_mad_co_u64_u32` has the stem `mad`, a carry, the result `u64` and the operand `u32`.
-pub struct Name<'a> {
-    mnemonic: &'a str,
-    /// The mnemonic without its unit.
-    typed: &'a str,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Unsigned,
+    Signed,
+    Float,
+    Brain,
+}
+
+/// How an operand lies in its register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Type {
+    pub kind: Kind,
+    pub width: u32,
+}
+
+impl Type {
+    pub const WORD: Self = Self::new(Kind::Unsigned, 32);
+    pub const PAIR: Self = Self::new(Kind::Unsigned, 64);
+    pub const HALF: Self = Self::new(Kind::Float, 16);
+    pub const BRAIN: Self = Self::new(Kind::Brain, 16);
+    pub const SINGLE: Self = Self::new(Kind::Float, 32);
+
+    pub const fn new(kind: Kind, width: u32) -> Self {
+        Self { kind, width }
+    }
+
+    pub fn parse(word: &str) -> Option<Self> {
+        let (letters, digits) = word.split_at(word.find(|c: char| c.is_ascii_digit())?);
+        let kind = match letters {
+            "u" | "b" | "iu" => Kind::Unsigned,
+            "i" => Kind::Signed,
+            "f" => Kind::Float,
+            "bf" => Kind::Brain,
+            _ => return None,
+        };
+        Some(Self::new(kind, digits.parse().ok()?))
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self.kind, Kind::Float | Kind::Brain)
+    }
+
+    pub fn rows(self) -> u16 {
+        1 + u16::from(self.width == 64)
+    }
+
+    /// What a function that computes in `compute` finds in an operand for which the mnemonic has `self`.
+    pub fn under(self, compute: Compute) -> Self {
+        let narrow = if matches!(self.width, 16 | 24) {
+            self.width
+        } else {
+            32
+        };
+        match compute {
+            Compute::F32 if self.is_float() && self.width == 16 => self,
+            Compute::F32 => Self::SINGLE,
+            Compute::F64 => Self::new(Kind::Float, 64),
+            Compute::U32 => Self::new(Kind::Unsigned, narrow),
+            Compute::I32 => Self::new(Kind::Signed, narrow),
+            Compute::U64 => Self::PAIR,
+            Compute::I64 => Self::new(Kind::Signed, 64),
+            Compute::Bits | Compute::Context => Self::WORD,
+        }
+    }
+
+    /// The bits of a constant operand.
+    pub fn constant(self, value: &Value) -> Option<u64> {
+        Some(match (value, self.kind, self.width) {
+            // A literal has 32 bits. Those of a double are its highest.
+            (&Value::Int(bits @ 65..=0xffff_ffff), Kind::Float, 64) => (bits as u64) << 32,
+            (&Value::Int(bits @ 65..=0xffff_ffff), Kind::Signed, 64) => bits as i32 as u64,
+            (&Value::Int(bits), ..) => bits as u64,
+            (&Value::Float(number), _, 64) => number.to_bits(),
+            (&Value::Float(number), Kind::Float, 16) => F16.nearest(number).into(),
+            // Processors differ in the half from which they take it.
+            (&Value::Float(number), Kind::Brain, 16) => u64::from(BF16.nearest(number)) * 0x1_0001,
+            (&Value::Float(number), ..) => (number as f32).to_bits().into(),
+            (Value::Off, ..) => 0,
+            _ => return None,
+        })
+    }
+}
+
+/// A mnemonic without its unit, and without the words that change no result.
+#[derive(Clone, Debug)]
+pub struct Name {
     pub stem: String,
+    /// The type words at its end, with `_` before each.
+    pub suffix: String,
+    /// Also that of a third source.
     pub result: Type,
-    pub operand: Type,
-    pub carries: bool,
+    pub source: Type,
 }
 
-/// A row of either table.
-pub struct Row {
-    pub inputs: &'static [Input],
-    pub spread: Spread,
-    pub function: Function,
-}
-
-impl<'a> Name<'a> {
-    pub fn parse(mnemonic: &'a str, unit: &str) -> Option<Self> {
-        let typed = mnemonic.strip_prefix(unit)?;
-        let mut words: Vec<&str> = typed.split('_').collect();
-        let operand = Type::parse(words.pop()?)?;
-        let result = words.last().and_then(|word| Type::parse(word));
-        if result.is_some() {
-            words.pop();
-        }
-        // A sum of differences names the type of its elements, and gives a whole register.
-        let whole = words.first() == Some(&"sad");
-        let result = result.or(whole.then_some(Type::U32));
-        let carries = words.contains(&"co");
-        words.retain(|word| !matches!(*word, "co" | "nc" | "num"));
-        Some(Self {
-            mnemonic,
-            typed,
-            stem: words.join("_"),
-            result: result.unwrap_or(operand),
-            operand,
-            carries,
-        })
-    }
-
-    pub fn row(&self) -> Option<Row> {
-        let is_float = self.result.kind == Kind::Float || self.operand.kind == Kind::Float;
-        let by_stem = || integer::rule(&self.stem).filter(|_| !is_float);
-        let exact = integer::rule(self.mnemonic).or_else(|| integer::rule(self.typed));
-        if let Some(rule) = exact.or_else(by_stem) {
-            return Some(Row {
-                inputs: rule.inputs,
-                spread: rule.spread,
-                function: Function::Integer(rule.apply),
-            });
-        }
-        let rule = float::rule(self.typed).or_else(|| float::rule(&self.stem));
-        rule.filter(|_| is_float).map(|rule| Row {
-            inputs: rule.inputs,
-            spread: rule.spread,
-            function: Function::Float {
-                apply: rule.apply,
-                result: self.result,
-                scale: 1.0,
-                clamp: false,
-            },
-        })
-    }
-
-    pub fn type_of(&self, input: Input) -> Type {
-        match input {
-            Input::T | Input::Unused => self.operand,
-            Input::R | Input::Old => self.result,
-            Input::W | Input::Control | Input::Lane => Type::U32,
-            Input::Count => Type::unsigned(self.result.width.ilog2()),
-            Input::Exponent => Type::signed(self.operand.width.min(32)),
-            Input::Flag => Type::BIT,
+impl Name {
+    pub fn parse(mnemonic: &str) -> Self {
+        let is_noise = |word: &&str| matches!(*word, "nc" | "num" | "dual" | "co");
+        let words: Vec<&str> = mnemonic
+            .split('_')
+            .skip(1)
+            .filter(|word| !is_noise(word))
+            .collect();
+        let types: Vec<Type> = words
+            .iter()
+            .rev()
+            .take(2)
+            .map_while(|word| Type::parse(word))
+            .collect();
+        let (stem, suffix) = words.split_at(words.len() - types.len());
+        Self {
+            stem: stem.join("_"),
+            suffix: suffix.iter().flat_map(|word| ["_", word]).collect(),
+            result: types.last().copied().unwrap_or(Type::WORD),
+            source: types.first().copied().unwrap_or(Type::WORD),
         }
     }
-}
 
-impl Row {
-    pub fn steering(&self) -> [bool; 3] {
-        [0, 1, 2].map(|i| matches!(self.inputs.get(i), Some(Input::Count | Input::Control)))
+    pub fn with_stem(&self, stem: &str) -> Self {
+        Self {
+            stem: stem.into(),
+            ..self.clone()
+        }
+    }
+
+    /// The name of its row, or of a variant such as `+clamp`.
+    pub fn key(&self, variant: &str) -> String {
+        format!("{}{variant}{}", self.stem, self.suffix)
+    }
+
+    pub fn operand(&self, index: usize) -> Type {
+        if index == 2 { self.result } else { self.source }
     }
 }

@@ -1,197 +1,242 @@
-//! The scalar unit's arithmetic, and what each instruction leaves in SCC.
+//! Scalar arithmetic, and the hardware's own registers.
 
-use super::name::{Name, Row};
-use super::operands::{place, source};
-use crate::emulator::assignment::{Assignment, Function};
-use crate::emulator::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::emulator::operand::{Destination, Source, Storage, scalar};
-use crate::emulator::operation::Operation;
-use crate::emulator::semantics::{Input, Kind, Type, compare};
-use crate::emulator::value::ones;
-use crate::isa::{Family, Instruction, Operand, Site, Value};
+use super::builder::{Builder, integer};
+use super::modes::{hardware_register, mode_change};
+use super::name::{Name, Type};
+use crate::emulator::registers::{ScalarId, ones, row, scalar};
+use crate::emulator::semantics::scalar::Function;
+use crate::emulator::semantics::{Uniform, moves};
+use crate::emulator::step::{Action, Queue, Span};
+use crate::isa::{Operand, Site, Value};
 
-/// These set SCC if their result is not zero.
-const TEST_RESULT: &[&str] = &[
-    "and", "or", "xor", "nand", "nor", "xnor", "andn2", "and_not1", "orn2", "or_not1", "not",
-    "lshl", "lshr", "ashr", "bfe", "bcnt0", "bcnt1", "abs", "absdiff",
-];
+/// What a clock advances by each time it is read. Time does not pass otherwise.
+const TICKS: u64 = 1000;
 
-/// These set SCC on a carry, a borrow or a signed overflow.
-const TEST_RANGE: &[&str] = &[
-    "add",
-    "sub",
-    "addc",
-    "subb",
-    "add_ci",
-    "sub_ci",
-    "addk",
-    "lshl1_add",
-    "lshl2_add",
-    "lshl3_add",
-    "lshl4_add",
-];
-
-/// These hold a 16-bit number, which is extended as their type says.
-const SHORT_IMMEDIATE: &[&str] = &["movk", "cmovk", "addk", "mulk"];
-
-pub fn lower(site: &Site, family: Family) -> Option<Operation> {
-    let mut name = Name::parse(site.mnemonic(), "s_")?;
-    let stem = name.stem.clone();
-    let operands = site.operands();
-    if let Some((kind @ ("cmp" | "cmpk"), condition)) = stem.split_once('_') {
-        return comparison(
-            &name,
-            compare::condition(condition)?,
-            kind == "cmpk",
-            operands,
-        );
-    }
-    if let Some((logic, kind @ ("saveexec" | "wrexec"))) = stem.rsplit_once('_') {
-        name.stem = logic.to_owned();
-        return exec_update(&name, kind == "saveexec", operands);
-    }
-    let whole = |operand| Destination::new(place(operand), name.result.width);
-    let constant = |to, bits| {
-        let from = Source::new(Storage::Constant(bits), name.result);
-        Some(only(Assignment::copy(whole(to), from)))
-    };
-    match (stem.as_str(), operands) {
-        ("getpc" | "get_pc", [to]) => constant(to, site.end()),
-        ("getreg", [to, register]) => constant(to, hardware_register(register, family)?),
-        ("movrels" | "movreld", [to, from]) => Some(Operation::Relative {
-            assignment: Assignment::copy(whole(to), source(from, name.result)),
-            source: stem == "movrels",
-            destination: stem == "movreld",
-        }),
-        ("bitcmp0" | "bitcmp1", _) => Some(only(assignment(
-            &name,
-            &name.row()?,
-            Destination::SCC,
-            operands,
-        )?)),
-        (_, [to, inputs @ ..]) => arithmetic(&name, whole(to), inputs),
-        _ => None,
-    }
-}
-
-/// `v_s_rcp_f32` and its kin: vector instructions on scalar registers.
-pub fn transcendental(instruction: &Instruction) -> Option<Operation> {
-    let name = Name::parse(instruction.mnemonic(), "v_s_")?;
-    let (to, inputs) = instruction.operands().split_first()?;
-    let to = Destination::new(place(to), name.result.width);
-    let plain = instruction.modifiers().is_empty();
-    assignment(&name, &name.row()?, to, inputs)
-        .filter(|_| plain)
-        .map(only)
-}
-
-fn only(assignment: Assignment) -> Operation {
-    Operation::Scalar {
-        assignments: vec![assignment],
-        tests_result: false,
-    }
-}
-
-fn short_immediate(operand: &Operand, ty: Type) -> Source {
-    source(operand, ty).field(0, 16, ty.kind == Kind::Signed)
-}
-
-fn assignment(name: &Name, row: &Row, to: Destination, operands: &[Operand]) -> Option<Assignment> {
-    let mut operands = operands.iter();
-    let mut from = [Source::ZERO; 3];
-    for (slot, &input) in from.iter_mut().zip(row.inputs) {
-        let ty = name.type_of(input);
-        *slot = match input {
-            Input::Old => Source::new(to.place, ty),
-            Input::Flag => Source::new(Storage::Scalar(scalar::SCC), ty),
-            _ if SHORT_IMMEDIATE.contains(&name.stem.as_str()) => {
-                short_immediate(operands.next()?, ty)
-            }
-            _ => source(operands.next()?, ty),
-        };
-    }
-    operands.next().is_none().then(|| Assignment {
-        to,
-        from,
-        function: row.function,
-        spread: row.spread,
-        steering: row.steering(),
-    })
-}
-
-fn arithmetic(name: &Name, to: Destination, operands: &[Operand]) -> Option<Operation> {
-    let result = assignment(name, &name.row()?, to, operands)?;
-    let stem = name.stem.as_str();
-    let flag = match (result.function, stem) {
-        (Function::Integer(apply), _) if TEST_RANGE.contains(&stem) && to.width == 32 => {
-            Some(Function::Overflow(apply, name.result))
+impl Builder<'_> {
+    pub fn scalar_instruction(&mut self, site: &Site) -> Option<Action> {
+        let (name, operands) = (Name::parse(site.mnemonic()), site.operands());
+        let is_memory = [
+            "load",
+            "store",
+            "atomic",
+            "buffer_load",
+            "buffer_store",
+            "buffer_atomic",
+        ];
+        if is_memory.iter().any(|start| name.stem.starts_with(start)) {
+            return self.scalar_memory();
         }
-        (Function::Integer(_), "min") => compare::condition("lt").map(Function::Compare),
-        (Function::Integer(_), "max") => compare::condition("gt").map(Function::Compare),
-        _ => None,
-    };
-    let flag = flag.map(|function| Assignment::new(Destination::SCC, result.from, function));
-    Some(Operation::Scalar {
-        assignments: [result].into_iter().chain(flag).collect(),
-        tests_result: TEST_RESULT.contains(&stem),
-    })
-}
+        if let Some(action) = self.control(site) {
+            return Some(action);
+        }
+        match name.stem.as_str() {
+            _ if name.source.is_float() || name.result.is_float() => {
+                self.scalar_float(&name, operands)?
+            }
+            stem if stem.ends_with("exec") => self.with_exec(&name, operands)?,
+            stem if stem.starts_with("movrel") => self.scalar_relative(&name, operands)?,
+            "getreg" | "setreg" | "setreg_imm32" | "round_mode" | "denorm_mode" => {
+                self.hardware_register(operands)?
+            }
+            "memtime" | "memrealtime" | "sendmsg_rtn" | "get_shader_cycles" => {
+                self.clock(&name, operands)?
+            }
+            "set_gpr_idx_on" | "set_gpr_idx_idx" => {
+                let index = self.uniform(operands.first()?, Type::WORD)?;
+                self.set_field(scalar::M0, (0, 8), index);
+            }
+            _ => self.scalar_integer(&name, operands)?,
+        }
+        Some(Action::Continue)
+    }
 
-fn comparison(name: &Name, condition: u8, short: bool, operands: &[Operand]) -> Option<Operation> {
-    let [a, b] = operands else { return None };
-    let second = if short { short_immediate } else { source };
-    let from = [
-        source(a, name.operand),
-        second(b, name.operand),
-        Source::ZERO,
-    ];
-    Some(only(Assignment::new(
-        Destination::SCC,
-        from,
-        Function::Compare(condition),
-    )))
-}
+    pub fn scalar_call(&mut self, name: &str, to: ScalarId, from: [Uniform; 2]) -> Option<()> {
+        self.micros.push(Function::named(name)?.micro(to, from));
+        Some(())
+    }
 
-/// `s_and_saveexec` keeps the old EXEC in its destination, and `s_andn2_wrexec` the new one.
-fn exec_update(name: &Name, saves_old: bool, operands: &[Operand]) -> Option<Operation> {
-    let [to, mask] = operands else { return None };
-    let (row, ty) = (name.row()?, name.result);
-    let exec = Source::new(Storage::Scalar(scalar::EXEC), ty);
-    let from = [source(mask, ty), exec, Source::ZERO];
-    let update = Assignment {
-        spread: row.spread,
-        ..Assignment::new(Destination::new(exec.place, ty.width), from, row.function)
-    };
-    let to = Destination::new(place(to), ty.width);
-    let saved = match saves_old {
-        true => Assignment::copy(to, exec),
-        false => Assignment {
+    fn scalar_integer(&mut self, name: &Name, operands: &[Operand]) -> Option<()> {
+        let (first, last) = (operands.first()?, operands.last()?);
+        // These take 16 bits, which only an unsigned comparison does not extend.
+        let short = integer(last).map(|bits| {
+            if name.suffix == "_u32" {
+                bits & 0xffff
+            } else {
+                (bits as i16).into()
+            }
+        });
+        let short = short.map(|bits| Operand {
+            value: Value::Int(bits),
+            ..last.clone()
+        });
+        let (key, sources) = match name.stem.as_str() {
+            "movk" => ("mov_b32".into(), vec![short.as_ref()?]),
+            "cmovk" => ("cselect_b32".into(), vec![short.as_ref()?, first]),
+            "cmov" => (name.with_stem("cselect").key(""), vec![last, first]),
+            "addk" | "mulk" => (
+                name.key("").replace("k_", "_"),
+                vec![first, short.as_ref()?],
+            ),
+            "bitset0" | "bitset1" => (name.key(""), vec![last, first]),
+            stem if stem.starts_with("cmpk") => (
+                name.key("").replace("k_", "_"),
+                vec![first, short.as_ref()?],
+            ),
+            stem if stem.contains("cmp") => (name.key(""), operands.iter().collect()),
+            _ => (name.key(""), operands[1..].iter().collect()),
+        };
+        let function =
+            Function::named(&key).filter(|function| function.operands().len() == sources.len())?;
+        let mut from = [Uniform::constant(0); 2];
+        for ((slot, operand), &compute) in from.iter_mut().zip(sources).zip(function.operands()) {
+            *slot = self.uniform(operand, Type::WORD.under(compute))?;
+        }
+        let to = if function.writes == 0 {
+            scalar::SINK
+        } else {
+            self.write_scalars(first, function.writes)?
+        };
+        self.facts
+            .reads
+            .extend(function.reads_scc().then(|| Span::scalars(scalar::SCC, 1)));
+        self.facts
+            .writes
+            .extend(function.sets_scc.then(|| Span::scalars(scalar::SCC, 1)));
+        self.micros.push(function.micro(to, from));
+        Some(())
+    }
+
+    /// `s_OP_saveexec` keeps the old EXEC, and `s_OP_wrexec` the new one.
+    fn with_exec(&mut self, name: &Name, operands: &[Operand]) -> Option<()> {
+        let ([to, from], (operation, kept)) =
+            (operands.first_chunk()?, name.stem.rsplit_once('_')?);
+        let (from, to) = (
+            self.uniform(from, name.source)?,
+            self.write_scalars(to, name.source.rows())?,
+        );
+        let (exec, copy) = (
+            Uniform::register(scalar::EXEC),
+            name.with_stem("mov").key(""),
+        );
+        let saved = if kept == "saveexec" {
+            Uniform::register(scalar::TEMPORARY)
+        } else {
+            exec
+        };
+        self.scalar_call(&copy, scalar::TEMPORARY, [exec; 2])?;
+        self.scalar_call(
+            &name.with_stem(operation).key(""),
+            scalar::EXEC,
+            [from, exec],
+        )?;
+        self.facts.writes.extend([
+            Span::scalars(scalar::EXEC, name.source.rows()),
+            Span::scalars(scalar::SCC, 1),
+        ]);
+        self.scalar_call(&copy, to, [saved; 2])
+    }
+
+    /// Floats go through the vector table, in one lane.
+    pub fn scalar_float(&mut self, name: &Name, operands: &[Operand]) -> Option<()> {
+        self.mask = row::FIRST_LANE;
+        if name.stem.starts_with("cmp_") {
+            let holds = self
+                .comparison(name, operands)
+                .filter(|_| operands.len() == 2)?;
+            self.facts.writes.push(Span::scalars(scalar::SCC, 1));
+            self.custom(move |registers| {
+                registers.set_word(scalar::SCC, registers.row(holds).0[0] & 1)
+            });
+            return Some(());
+        }
+        let value = match operands {
+            [_, from] if name.stem == "cvt_hi" => {
+                let bits = self.bits(from, 0, Type::WORD)?;
+                self.emit(&moves::WIDEN_HALF, &[bits], 16)
+            }
+            _ => self.result(name, operands)?.0,
+        };
+        let to = self.write_scalars(operands.first()?, 1)?;
+        self.custom(move |registers| registers.set_word(to, registers.row(value).0[0]));
+        Some(())
+    }
+
+    fn scalar_relative(&mut self, name: &Name, operands: &[Operand]) -> Option<()> {
+        let ([to, from], count) = (operands.first_chunk()?, name.source.rows());
+        let (from, to) = (
+            self.uniform(from, name.source)?,
+            self.write_scalars(to, count)?,
+        );
+        let shifts = match name.stem.as_str() {
+            "movrels" => [Some(0), None],
+            "movreld" => [None, Some(0)],
+            _ => [Some(0), Some(16)],
+        };
+        self.custom(move |registers| {
+            let [source, destination] = shifts.map(|shift| {
+                shift.map_or(0, |shift| (registers.word(scalar::M0) >> shift & 127) as u8)
+            });
+            let value = Uniform {
+                register: from.register.wrapping_add(source),
+                ..from
+            }
+            .read(registers);
+            for (dword, to) in (0..count).zip(to.saturating_add(destination)..scalar::VCC) {
+                registers.set_word(to, (value >> (32 * dword)) as u32);
+            }
+        });
+        Some(())
+    }
+
+    fn set_field(&mut self, register: ScalarId, (first, width): (u32, u32), value: Uniform) {
+        let mask = (ones(width) << first) as u32;
+        self.custom(move |registers| {
+            let bits = (value.read(registers) as u32) << first;
+            registers.set_word(register, registers.word(register) & !mask | bits & mask);
+        });
+    }
+
+    /// Only MODE and the clocks hold anything. The others, which tell where a wave runs, read as zero.
+    fn hardware_register(&mut self, operands: &[Operand]) -> Option<()> {
+        if let Some((field, _)) = mode_change(self.instruction) {
+            let value = self.uniform(operands.last()?, Type::WORD)?;
+            self.set_field(scalar::MODE, field, value);
+        } else if self.instruction.mnemonic() == "s_getreg_b32" {
+            let [to, register] = operands.first_chunk()?;
+            let (name, (first, width)) = hardware_register(&register.value)?;
+            let from = match name {
+                "MODE" => scalar::MODE,
+                "SHADER_CYCLES" | "SHADER_CYCLES_LO" => self.tick()?,
+                "SHADER_CYCLES_HI" => scalar::CLOCK + 1,
+                _ => scalar::ZERO,
+            };
+            let to = self.write_scalars(to, 1)?;
+            self.custom(move |registers| {
+                registers.set_word(to, registers.word(from) >> first & ones(width) as u32)
+            });
+        }
+        Some(())
+    }
+
+    fn tick(&mut self) -> Option<ScalarId> {
+        self.scalar_call(
+            "add_u64",
+            scalar::CLOCK,
+            [Uniform::register(scalar::CLOCK), Uniform::constant(TICKS)],
+        )?;
+        Some(scalar::CLOCK)
+    }
+
+    fn clock(&mut self, name: &Name, operands: &[Operand]) -> Option<()> {
+        let is_time = name.stem != "sendmsg_rtn" || self.instruction.text().contains("REALTIME");
+        let from = Uniform::register(if is_time { self.tick()? } else { scalar::ZERO });
+        let count = if name.suffix == "_b32" { 1 } else { 2 };
+        let to = self.write_scalars(operands.first()?, count)?;
+        self.facts.queue = (name.stem != "get_shader_cycles").then_some(Queue::Scalar);
+        self.scalar_call(
+            if count == 1 { "mov_b32" } else { "mov_b64" },
             to,
-            ..update.clone()
-        },
-    };
-    Some(Operation::Scalar {
-        assignments: vec![update, saved],
-        tests_result: true,
-    })
-}
-
-/// The two registers that compilers read: the apertures, and whether a cluster was launched.
-fn hardware_register(operand: &Operand, family: Family) -> Option<u64> {
-    let Value::Other(text) = &operand.value else {
-        return None;
-    };
-    let fields = text.strip_prefix("hwreg(")?.strip_suffix(')')?;
-    let mut fields = fields.split(',').map(str::trim);
-    let bits = match fields.next()? {
-        name if name.ends_with("SH_MEM_BASES") => SHARED_APERTURE | PRIVATE_APERTURE >> 16,
-        name if family == Family::Gfx1250 && (name.ends_with("IB_STS2") || name == "28") => 0,
-        _ => return None,
-    };
-    let mut number = |default| {
-        fields
-            .next()
-            .map_or(Some(default), |text| text.parse::<u32>().ok())
-    };
-    Some(u64::from(bits.checked_shr(number(0)?)?) & ones(number(32)?))
+            [from; 2],
+        )
+    }
 }

@@ -1,270 +1,381 @@
-//! Runs a wave's memory instructions and transfers: their addresses, their lanes and their waits.
+//! Works out where the lanes of a memory instruction land, shows that to the observer, and moves the data.
 
-use super::Machine;
-use super::lane::Actor;
-use super::locate::Spot;
-use super::registers::may_be_idle;
-use super::wave::{Outstanding, Wave};
-use crate::emulator::observer::{AccessKind, Event, IN_FLIGHT, LdsAccess};
-use crate::emulator::observer::{Cause, Detail, Oddity};
-use crate::emulator::operation::{Access, Action, Address, Counter, ScalarLoad, Transfer};
-use crate::emulator::value::{Lanes, SiteId, Word};
+use std::hash::BuildHasher;
 
-/// The counters have six bits, so a wave with this many operations outstanding stalls.
-const MOST_OUTSTANDING: u64 = 63;
+use super::buffer::Resource;
+use super::wave::{PORTS, Shared, Wave};
+use crate::emulator::memory::{Port, Window};
+use crate::emulator::observer::{Observer, Places, Touch};
+use crate::emulator::registers::{Lanes, PRIVATE_APERTURE, Registers, Row, RowId, SHARED_APERTURE};
+use crate::emulator::step::{
+    Access, AccessKind, Address, Halt, MemoryAction, Motion, ScalarLoad, Scope, Space,
+};
+use crate::emulator::vectors::vectorized;
 
-type Spots = [Spot; 64];
+/// gfx1250 keeps the number of the lane in these bits of a flat scratch address's high half.
+const SCRATCH_LANE_BITS: u32 = 0x03f0_0000;
 
-impl Machine<'_, '_, '_> {
-    pub(super) fn load_scalar(&mut self, wave: &mut Wave, load: &ScalarLoad) {
-        let spot = wave
-            .registers
-            .locate(&load.address, load.offset, 0, self.dispatch.family);
-        for index in 0..load.bytes.div_ceil(4) {
-            // Compilers use scalar loads only for memory that the kernel does not change, so
-            // stores to unknown addresses do not matter here.
-            let word = match spot {
-                Spot::Global { room, .. } if room <= u64::from(4 * index) => Word::known(0),
-                Spot::Global { address, .. } => {
-                    let word = self.memory.read(address.wrapping_add(u64::from(4 * index)));
-                    match load.bytes {
-                        4.. => word,
-                        bytes => word
-                            .shifted_right(8 * (address % 4) as u32)
-                            .extended(8 * bytes, load.signed),
-                    }
-                }
-                Spot::Unknown(origin) => Word::unknown(origin),
-                _ => Word::UNWRITTEN,
-            };
-            wave.registers
-                .set(load.to.plus(index as u16), 0, word.blaming(wave.site), None);
+/// How an access goes about it, whatever its addresses are.
+#[derive(Clone, Copy)]
+pub struct Manner {
+    pub motion: Motion,
+    pub scope: Scope,
+    pub is_copy: bool,
+}
+
+vectorized! {
+    pub fn displace(to: &mut Row, from: &Row, by: u32) {
+        for lane in 0..64 {
+            to.0[lane] = from.0[lane].wrapping_add(by);
         }
     }
+}
 
-    pub(super) fn access(&mut self, wave: &mut Wave, access: &Access) {
-        let exec = wave.registers.exec();
-        // A load may overwrite its own address.
-        let spots: smallvec::SmallVec<[Spots; 2]> = access
-            .parts
-            .iter()
-            .map(|(offset, _)| self.spots(wave, &access.address, *offset))
-            .collect();
-        if self.has_swaps {
-            self.match_read_and_swap(wave, access, &spots[0]);
-        }
-        let mut in_lds = matches!(access.address, Address::Lds(_) | Address::LdsByLane(_));
-        for (part, ((_, action), spots)) in access.parts.iter().zip(&spots).enumerate() {
-            let event = wave.event(match action {
-                Action::Load { .. } => AccessKind::Read,
-                Action::Store { .. } => AccessKind::Write,
-                Action::Atomic { .. } => AccessKind::Atomic,
-            });
-            in_lds |= self.inspect(
-                wave,
-                &access.address,
-                spots,
-                access.bytes,
-                event.kind,
-                part == 0,
-            );
-            for lane in Lanes(exec.possible()) {
-                let actor = Actor {
-                    event: &event,
-                    lane,
-                    spot: spots[lane],
-                    may_be_idle: may_be_idle(&exec, lane),
-                };
-                self.act(wave, &actor, action, access.bytes);
+vectorized! {
+    /// Gives each pointer's distance from `base`, and returns the lanes that are less than 2 GiB from it.
+    fn measure(offsets: &mut Row, low: &Row, high: &Row, base: u64) -> u64 {
+        let mut near = 0;
+        for half in 0..2 {
+            let mut bits = 0;
+            for bit in 0..32 {
+                let lane = 32 * half + bit;
+                let (offset, borrow) = (low.0[lane].wrapping_sub(base as u32), low.0[lane] < base as u32);
+                let is_near = high.0[lane].wrapping_sub(borrow as u32) == (base >> 32) as u32 && offset < 1 << 31;
+                offsets.0[lane] = offset;
+                bits |= if is_near { 1u32 << bit } else { 0 };
             }
+            near |= u64::from(bits) << (32 * half);
         }
-        if in_lds {
-            self.issue(
-                wave,
-                Counter::Lds,
-                access.writes().then_some(Outstanding::LdsWrite(wave.site)),
-            );
-        }
-        if access.counted {
-            self.issue(wave, Counter::Memory, None);
-        }
+        near
     }
+}
 
-    pub(super) fn transfer(&mut self, wave: &mut Wave, transfer: &Transfer) {
-        let exec = wave.registers.exec();
-        let to_lds = transfer.counter != Counter::AsyncStore;
-        let kind = if to_lds {
-            AccessKind::Write
+impl Places {
+    /// Takes the first of `lanes`, and those whose pointers lie near its own.
+    fn follow(&mut self, [low, high]: [&Row; 2], offset: i64, is_flat: bool, lanes: u64) {
+        let first = lanes.trailing_zeros() as usize;
+        let aperture = |lane: usize| high.0[lane] & !SCRATCH_LANE_BITS;
+        self.space = match aperture(first) {
+            SHARED_APERTURE if is_flat => Space::Lds,
+            PRIVATE_APERTURE if is_flat => Space::Scratch,
+            _ => Space::Global,
+        };
+        if self.space == Space::Global {
+            let base =
+                (u64::from(high.0[first]) << 32 | u64::from(low.0[first])).wrapping_sub(1 << 30);
+            self.lanes = lanes & measure(&mut self.offsets, low, high, base);
+            self.base = base.wrapping_add_signed(offset);
         } else {
-            AccessKind::Read
-        };
-        self.tickets = self.tickets.wrapping_add(1);
-        let event = Event {
-            before: IN_FLIGHT | self.tickets,
-            ..wave.event(kind)
-        };
-        let in_lds = self.spots(wave, &transfer.lds, transfer.offset);
-        let in_memory = self.spots(wave, &transfer.memory, transfer.offset);
-        self.inspect(wave, &transfer.lds, &in_lds, transfer.lds_bytes, kind, true);
-        self.inspect(
-            wave,
-            &transfer.memory,
-            &in_memory,
-            transfer.bytes,
-            if to_lds {
-                AccessKind::Read
-            } else {
-                AccessKind::Write
-            },
-            false,
-        );
-        self.in_flight = Some(Vec::new());
-        for lane in Lanes(exec.possible()) {
-            let actor = |spot| Actor {
-                event: &event,
-                lane,
-                spot,
-                may_be_idle: may_be_idle(&exec, lane),
+            let alike = Lanes(lanes).filter(|&lane| aperture(lane) == aperture(first));
+            (self.base, self.lanes) = (0, alike.fold(0, |all, lane| all | 1 << lane));
+            displace(&mut self.offsets, low, offset as u32);
+        }
+    }
+}
+
+impl<O: Observer> Shared<'_, O> {
+    #[inline(never)]
+    pub fn memory(&mut self, wave: &mut Wave, action: &MemoryAction) -> Result<(), Halt> {
+        for access in &action.accesses {
+            let manner = Manner {
+                motion: access.motion,
+                scope: action.scope,
+                is_copy: action.is_copy,
             };
-            let (lds, memory) = (actor(in_lds[lane]), actor(in_memory[lane]));
-            let (from, to) = if to_lds {
-                (&memory, &lds)
-            } else {
-                (&lds, &memory)
-            };
-            for at in (0..transfer.bytes).step_by(4) {
-                let bytes = transfer.bytes.min(4);
-                let word = self
-                    .load(wave, from, at, bytes)
-                    .extended(8 * bytes, transfer.signed);
-                self.store(wave, to, at, transfer.lds_bytes.min(4), word);
-            }
+            self.access(wave, access, manner)?;
         }
-        let dwords = self.in_flight.take().unwrap_or_default();
-        self.issue(
-            wave,
-            transfer.counter,
-            Some(Outstanding::Transfer {
-                ticket: event.before,
-                dwords,
-            }),
-        );
+        for micro in &action.after {
+            micro.run(&mut wave.registers);
+        }
+        Ok(())
     }
 
-    pub(super) fn issue(
-        &mut self,
-        wave: &mut Wave,
-        counter: Counter,
-        outstanding: Option<Outstanding>,
-    ) {
-        wave.issue(counter, outstanding);
-        self.wait(wave, counter, MOST_OUTSTANDING);
-    }
-
-    pub(super) fn wait(&mut self, wave: &mut Wave, counter: Counter, limit: u64) {
-        while let Some(done) = wave.retire(counter, limit) {
-            if let Outstanding::Transfer { ticket, dwords } = done {
-                self.observer.land(ticket, &dwords, wave.signalled);
-            }
-        }
-    }
-
-    fn spots(&self, wave: &Wave, address: &Address, offset: i64) -> Spots {
-        let mut spots = [Spot::Scratch(0); 64];
-        for lane in Lanes(wave.registers.exec().possible()) {
-            spots[lane] = wave
-                .registers
-                .locate(address, offset, lane, self.dispatch.family);
-        }
-        spots
-    }
-
-    /// Does what concerns an access as a whole: unknown addresses and lanes, and bounds.
-    /// Returns whether it reaches LDS.
-    fn inspect(
-        &mut self,
-        wave: &mut Wave,
-        address: &Address,
-        spots: &Spots,
-        bytes: u32,
-        kind: AccessKind,
-        counts: bool,
-    ) -> bool {
-        let exec = wave.registers.exec();
-        let (mut addresses, mut lanes, mut unknown) = ([0; 64], 0u64, None);
-        for lane in Lanes(exec.possible()) {
-            match spots[lane] {
-                Spot::Lds(address) => (addresses[lane], lanes) = (address, lanes | 1 << lane),
-                Spot::Unknown(origin) => unknown = Some(origin),
-                _ => {}
-            }
-        }
-        if let Some(origin) = unknown {
-            self.unknown_address(wave, address, kind, origin);
-        }
-        if lanes & exec.unknown != 0 {
-            self.observer
-                .gap(wave.site, wave.index, Cause::Lanes(exec.origin));
-        }
-        lanes &= exec.certain();
+    #[inline(always)]
+    fn access(&mut self, wave: &mut Wave, access: &Access, manner: Manner) -> Result<(), Halt> {
+        let registers = &wave.registers;
+        let lanes = access.lanes.unwrap_or(registers.exec());
         if lanes == 0 {
-            return false;
+            return Ok(());
         }
-        let size = u64::from(self.dispatch.lds_bytes());
-        if let Some(lane) = Lanes(lanes).find(|&lane| addresses[lane] as u64 + bytes as u64 > size)
-        {
-            let detail = Detail::Access {
-                lane,
-                address: addresses[lane],
-            };
-            self.observer
-                .warn(Oddity::OutOfBounds, wave.site, wave.index, detail);
-        }
-        self.observer.access(&LdsAccess {
-            site: wave.site,
-            kind,
-            bytes,
-            addresses: &addresses,
+        let mut places = Places {
+            space: Space::Global,
+            base: 0,
+            offsets: Row::ZERO,
             lanes,
-            is_first_part: counts,
-        });
-        true
+            bytes: access.bytes,
+        };
+        match access.address {
+            Address::Lds(offsets) | Address::Scratch(offsets) => {
+                places.space = if matches!(access.address, Address::Lds(_)) {
+                    Space::Lds
+                } else {
+                    Space::Scratch
+                };
+                displace(
+                    &mut places.offsets,
+                    registers.row(offsets),
+                    access.offset as u32,
+                );
+            }
+            Address::Based { base, offsets } => {
+                places.base = registers.pair(base).wrapping_add_signed(access.offset);
+                displace(&mut places.offsets, registers.row(offsets), 0);
+            }
+            Address::Pointer { pointers, is_flat } => {
+                let mut rest = lanes;
+                // What one group of lanes loads changes no pointer of another.
+                while rest != 0 {
+                    places.follow(
+                        [pointers, pointers + 1].map(|id| wave.registers.row(id)),
+                        access.offset,
+                        is_flat,
+                        rest,
+                    );
+                    rest &= !places.lanes;
+                    self.carry(wave, &mut places, manner)?;
+                }
+                return Ok(());
+            }
+            Address::Buffer { .. } => return self.buffer_access(wave, access, &mut places, manner),
+        }
+        self.carry(wave, &mut places, manner)
     }
 
-    fn unknown_address(
+    pub fn carry(
         &mut self,
         wave: &mut Wave,
-        address: &Address,
-        kind: AccessKind,
-        origin: SiteId,
-    ) {
-        let origin = Word::unknown(origin).blaming(wave.site).origin;
-        let (global, scratch, lds) = address.reach();
-        let lds = lds && (!global || self.dispatch.lds_bytes() > 0);
-        if lds {
-            self.observer
-                .gap(wave.site, wave.index, Cause::Address(origin));
+        places: &mut Places,
+        manner: Manner,
+    ) -> Result<(), Halt> {
+        if places.space == Space::Scratch {
+            return self.carry_scratch(wave, places, manner.motion);
         }
-        if kind != AccessKind::Read {
-            self.forget_memory(wave, [global, scratch, lds], origin);
+        let places = &*places;
+        let missed = if places.space == Space::Lds {
+            let mut lds = Port::private(Window::new(0, self.grid.lds_bytes.into(), &self.lds));
+            show_and_transfer(&mut self.observer, &mut lds, wave, places, manner)
+        } else {
+            self.is_paused |= self.pauses_at_writes && manner.motion.kind() != AccessKind::Read;
+            let port = &mut self.ports[wave.site as usize % PORTS];
+            show_and_transfer(&mut self.observer, port, wave, places, manner)
+        };
+        if let Motion::Load(to)
+        | Motion::Atomic {
+            result: Some(to), ..
+        } = manner.motion
+        {
+            if manner.scope > Scope::Plain && places.space == Space::Global {
+                let lane = places.lanes.trailing_zeros() as usize;
+                let value = wave.registers.row(to).0[lane];
+                self.note_poll(wave, places.address(lane), value);
+            }
+            if missed != 0 && places.space == Space::Lds {
+                self.read_stale(&mut wave.registers, places, to, missed);
+            }
+        }
+        self.excuse(wave, places, missed)
+    }
+
+    /// Beyond a workgroup's LDS lies that of others, as far as the processor has any.
+    fn read_stale(&self, registers: &mut Registers, places: &Places, to: RowId, missed: u64) {
+        let capacity = u64::from(self.grid.program.family.core().lds_bytes());
+        for lane in Lanes(missed).filter(|&lane| places.address(lane) < capacity) {
+            let within = u64::from(self.grid.lds_bytes).saturating_sub(places.address(lane)) as u32;
+            for dword in within.div_ceil(4)..places.bytes.div_ceil(4) {
+                registers.row_mut(to + dword as RowId).0[lane] =
+                    self.stale_lds >> (32 - 8 * places.bytes.min(4));
+            }
         }
     }
 
-    /// Any byte of global memory, of scratch or of LDS may have been overwritten.
-    pub(super) fn forget_memory(
-        &mut self,
-        wave: &mut Wave,
-        [global, scratch, lds]: [bool; 3],
-        origin: SiteId,
-    ) {
-        if global {
-            wave.global_lost.get_or_insert(origin);
+    /// The hardware drops what lies beyond LDS. Elsewhere the observer decides.
+    fn excuse(&mut self, wave: &Wave, places: &Places, missed: u64) -> Result<(), Halt> {
+        if missed == 0 || places.space == Space::Lds {
+            return Ok(());
         }
-        if scratch {
-            wave.scratch_lost.get_or_insert(origin);
-        }
-        if lds {
-            self.lds.forget(origin);
+        let lane = missed.trailing_zeros() as usize;
+        let (space, address) = (places.space, places.address(lane));
+        match self
+            .observer
+            .forgives(wave.index, wave.site, space, lane, address)
+        {
+            true => Ok(()),
+            false => Err(Halt::Address {
+                space,
+                lane,
+                address,
+            }),
         }
     }
+
+    fn note_poll(&mut self, wave: &mut Wave, address: u64, value: u32) {
+        let seen = foldhash::fast::FixedState::default().hash_one((wave.site, address, value));
+        self.waits += u32::from(wave.polls.contains(&seen));
+        wave.polls.rotate_right(1);
+        wave.polls[0] = seen;
+    }
+
+    fn carry_scratch(
+        &mut self,
+        wave: &mut Wave,
+        places: &mut Places,
+        motion: Motion,
+    ) -> Result<(), Halt> {
+        let each = self.grid.scratch_bytes.next_multiple_of(16);
+        if wave.scratch.is_empty() {
+            wave.scratch
+                .resize_with(each as usize / 4 * 64, Default::default);
+        }
+        let beyond = Lanes(places.lanes)
+            .filter(|&lane| places.offsets.0[lane].saturating_add(places.bytes) > each);
+        let beyond = beyond.fold(0, |all, lane| all | 1 << lane);
+        self.excuse(wave, places, beyond)?;
+        for (lane, offset) in (0..).zip(&mut places.offsets.0) {
+            *offset = if beyond >> lane & 1 != 0 {
+                u32::MAX
+            } else {
+                offset.wrapping_add(lane * each)
+            };
+        }
+        let mut port = Port::private(Window::new(0, u64::MAX, &wave.scratch));
+        transfer(&mut port, places, &mut wave.registers, motion);
+        Ok(())
+    }
+
+    pub fn scalar_load(&mut self, wave: &mut Wave, load: &ScalarLoad) -> Result<(), Halt> {
+        let registers = &mut wave.registers;
+        let offset = ((load.index.read(registers) & 0xffff_ffff) * u64::from(load.scale))
+            .wrapping_add_signed(load.offset);
+        let (base, room) = match load.is_buffer {
+            true => Resource::of(registers, load.base, self.grid.program.family).extent(),
+            false => (registers.pair(load.base), u64::MAX),
+        };
+        let room = if load.is_buffer {
+            room.saturating_sub(offset)
+        } else {
+            room
+        };
+        let address = base.wrapping_add(offset) & !u64::from(load.bytes.min(4) - 1);
+        let bytes = u64::from(load.bytes).min(room) as u32;
+        let places = Places {
+            space: Space::Global,
+            base: address,
+            offsets: Row::ZERO,
+            lanes: 1,
+            bytes,
+        };
+        let (mut data, mut is_there) = ([[0; 4]; 16], true);
+        if bytes > 0 {
+            self.observer.access(Touch {
+                wave: wave.index,
+                site: wave.site,
+                places: &places,
+                kind: AccessKind::Read,
+                scope: load.scope,
+                is_copy: false,
+                role: None,
+                changing_lanes: &mut || 0,
+            });
+            is_there = self
+                .global
+                .read(address, &mut data.as_flattened_mut()[..bytes as usize]);
+        }
+        let rest = if load.is_signed {
+            32 - 8 * load.bytes
+        } else {
+            0
+        };
+        for (dword, bytes) in (0..load.bytes.div_ceil(4) as u8).zip(data) {
+            registers.set_word(
+                load.to + dword,
+                (i32::from_le_bytes(bytes) << rest >> rest) as u32,
+            );
+        }
+        if load.scope > Scope::Plain {
+            self.note_poll(wave, address, u32::from_le_bytes(data[0]));
+        }
+        // Compilers widen a load of three dwords to four, so only its start must be there.
+        let is_missed = !is_there && !self.global.read(address, &mut [0]);
+        self.excuse(wave, &places, is_missed.into())
+    }
+}
+
+fn show_and_transfer(
+    observer: &mut impl Observer,
+    port: &mut Port,
+    wave: &mut Wave,
+    places: &Places,
+    manner: Manner,
+) -> u64 {
+    let registers = &mut wave.registers;
+    observer.access(Touch {
+        wave: wave.index,
+        site: wave.site,
+        places,
+        kind: manner.motion.kind(),
+        scope: manner.scope,
+        is_copy: manner.is_copy,
+        role: match manner.motion {
+            Motion::Atomic { role, result, .. } => Some((role, result.is_some())),
+            _ => None,
+        },
+        changing_lanes: &mut || changing_lanes(port, places, registers, manner.motion),
+    });
+    transfer(port, places, registers, manner.motion)
+}
+
+/// Returns the lanes that found no memory.
+#[inline(always)]
+fn transfer(port: &mut Port, places: &Places, registers: &mut Registers, motion: Motion) -> u64 {
+    match motion {
+        Motion::Load(to) => port.load(places, &mut registers.rows[to.into()..]),
+        Motion::Store(from) => port.store(places, &registers.rows[from.into()..]),
+        Motion::Atomic {
+            update,
+            data,
+            result,
+            ..
+        } => {
+            let (dwords, mut missed) = (places.bytes as RowId / 4, 0);
+            for lane in Lanes(places.lanes) {
+                let value = |first: RowId| {
+                    let high = if dwords == 2 {
+                        registers.row(first + 1).0[lane]
+                    } else {
+                        0
+                    };
+                    u64::from(high) << 32 | u64::from(registers.row(first).0[lane])
+                };
+                let (a, b) = (value(data[0]), value(data[1]));
+                let old = port.update(places.address(lane), places.bytes, |old| update(old, a, b));
+                missed |= u64::from(old.is_none()) << lane;
+                if let Some(to) = result {
+                    (0..dwords).for_each(|dword| {
+                        registers.row_mut(to + dword).0[lane] =
+                            (old.unwrap_or(0) >> (32 * dword)) as u32
+                    });
+                }
+            }
+            missed
+        }
+    }
+}
+
+fn changing_lanes(port: &mut Port, places: &Places, registers: &Registers, motion: Motion) -> u64 {
+    let Motion::Store(from) = motion else {
+        return places.lanes;
+    };
+    let mut old = [Row::ZERO; 4];
+    port.load(places, &mut old);
+    let (mut changing, unused) = (0, 32 - 8 * places.bytes.min(4));
+    for (old, new) in old
+        .iter()
+        .zip(&registers.rows[from.into()..])
+        .take(places.bytes.div_ceil(4) as usize)
+    {
+        for lane in Lanes(places.lanes) {
+            changing |= u64::from((old.0[lane] ^ new.0[lane]) << unused != 0) << lane;
+        }
+    }
+    changing
 }

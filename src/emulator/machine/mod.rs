@@ -1,179 +1,227 @@
-//! Runs one workgroup: its waves take turns, and meet at barriers.
+//! Runs the workgroups of a launch on several threads.
+//!
+//! A thread runs a workgroup to its end, unless that waits for a change in memory. Then it starts
+//! others and comes back, so workgroups that wait for each other make progress.
 
 mod access;
-mod arithmetic;
-mod control;
-mod exchange;
-mod lane;
-mod lds;
-mod locate;
-mod registers;
+mod barriers;
+mod buffer;
 mod start;
-mod swap_loop;
+mod tensor;
 mod wave;
+mod workgroup;
 
-use self::arithmetic::Row;
-use self::lds::Lds;
-use self::wave::{State, Wave};
-use super::launch::Dispatch;
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use self::workgroup::{Progress, Resident};
 use super::memory::Memory;
-use super::observer::{Cause, Detail, Observer, Oddity};
-use super::operation::Operation;
+use super::observer::{Observer, Workgroup};
 use super::program::Program;
-use super::value::SiteId;
+use super::step::{Halt, SiteId};
+use crate::isa::Kernel;
 
-/// A wave gives way after this many steps, so that one that spins on a flag sees it change.
-const TURN: u32 = 1000;
+/// More workgroups than any GPU holds at once are needed by no kernel that works on one.
+const MOST_RESIDENT: usize = 16384;
+/// Workgroups may count on all earlier ones having started, so only this many change places.
+const REORDERED: u64 = 64;
+/// In a shuffled order at least this many workgroups take turns, so that they contend for locks.
+const SHUFFLED_COMPANY: usize = 4;
+
+/// A launch as the hardware gets it.
+pub struct Grid<'a> {
+    pub program: &'a Program,
+    pub kernel: &'a Kernel,
+    pub memory: &'a dyn Memory,
+    pub workgroup_size: [u32; 3],
+    /// In work-items. The last workgroup on an axis may be smaller than the others.
+    pub size: [u32; 3],
+    pub lds_bytes: u32,
+    /// For each lane.
+    pub scratch_bytes: u32,
+    pub code_base: u64,
+    pub packet: u64,
+    pub queue: u64,
+    pub arguments: u64,
+}
 
 #[derive(Clone, Copy)]
-pub struct Settings {
-    pub entry: SiteId,
+pub struct Schedule<'a> {
+    pub threads: usize,
+    /// The workgroups that run, or `None` for all.
+    pub chosen: Option<&'a [[u32; 3]]>,
+    /// For the waves of one workgroup together.
     pub max_steps: u64,
-    /// The barrier to leave out.
-    pub dropped: Option<SiteId>,
+    pub order: Order,
+    /// What each dword of LDS holds at first, and what a read just beyond it gives.
+    pub stale_lds: u32,
 }
 
-struct Machine<'a, 'm, 'p> {
-    program: &'a mut Program<'p>,
-    dispatch: &'a Dispatch<'a>,
-    settings: Settings,
-    observer: &'a mut dyn Observer,
-    memory: Memory<'m>,
-    lds: Lds,
-    lds_capacity: u64,
-    /// Whether the program has a compare-and-swap.
-    has_swaps: bool,
-    steps: u64,
-    /// How many barriers some wave has signalled, and how many all have.
-    signalled: u32,
-    completed: u32,
-    /// Counts the transfers.
-    tickets: u32,
-    /// The LDS dwords of the transfer that is being issued.
-    in_flight: Option<Vec<u32>>,
-    rows: Vec<Row>,
+/// How waves and workgroups take turns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Forward,
+    Backward,
+    /// Short turns of random waves and of several workgroups, from this seed.
+    Shuffled(u64),
 }
 
-/// Returns the memory that the workgroup leaves, and the number of its steps.
-pub fn run<'a, 'p: 'a>(
-    program: &mut Program<'p>,
-    dispatch: &'a Dispatch,
-    workgroup: [u32; 3],
-    settings: Settings,
-    observer: &mut dyn Observer,
-) -> (Memory<'a>, u64) {
-    let mut memory = Memory::new(program.object, &dispatch.fills);
-    start::prepare_memory(&mut memory, dispatch);
-    let mut waves: Vec<Wave> = (0..dispatch.waves())
-        .map(|wave| {
-            Wave::new(
-                wave as usize,
-                settings.entry,
-                start::registers(dispatch, workgroup, wave, &mut memory),
-            )
-        })
-        .collect();
-    let mut machine = Machine {
-        lds: Lds::new(),
-        lds_capacity: dispatch.family.core().lds_bytes().into(),
-        has_swaps: !program
-            .sites_where(Operation::is_compare_and_swap)
-            .is_empty(),
-        program,
-        dispatch,
-        settings,
-        observer,
-        memory,
-        steps: 0,
-        signalled: 0,
-        completed: 0,
-        tickets: 0,
-        in_flight: None,
-        rows: Vec::new(),
-    };
-    machine.schedule(&mut waves);
-    (machine.memory, machine.steps)
+/// Where a wave could not go on.
+#[derive(Clone, Copy, Debug)]
+pub struct Stop {
+    pub workgroup: [u32; 3],
+    pub wave: usize,
+    pub site: SiteId,
+    pub halt: Halt,
 }
 
-impl Machine<'_, '_, '_> {
-    fn schedule(&mut self, waves: &mut [Wave]) {
-        while waves.iter().any(|wave| wave.state == State::Running) {
-            for wave in waves.iter_mut() {
-                self.take_turn(wave);
-                if let Some(limit) = self.limit_reached().filter(|_| wave.state != State::Ended) {
-                    return self.observer.gap(wave.site, wave.index, limit);
-                }
-            }
-            self.complete_barrier(waves);
-            self.release(waves);
-        }
-        let lost = waves.iter().any(|wave| wave.state == State::Lost);
-        if let Some(stuck) = waves
-            .iter()
-            .find(|wave| wave.state == State::AtBarrier && !lost)
-        {
-            let cause = Cause::Instruction("it waits for a barrier that not every wave signals");
-            self.observer.gap(stuck.site, stuck.index, cause);
-        }
+pub struct Outcome<O> {
+    pub observers: Vec<O>,
+    /// After a stop, no further workgroup starts.
+    pub stops: Vec<Stop>,
+    pub steps: u64,
+    /// How many have ended.
+    pub workgroups: u64,
+}
+
+impl Grid<'_> {
+    pub fn workgroups(&self) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.size[axis].div_ceil(self.workgroup_size[axis]))
     }
 
-    fn take_turn(&mut self, wave: &mut Wave) {
-        let end = self.settings.max_steps.min(self.steps + u64::from(TURN));
-        while self.steps < end && matches!(wave.state, State::Running) {
-            self.steps += 1;
-            if let Err(cause) = self.step(wave) {
-                self.observer.gap(wave.site, wave.index, cause);
-                wave.state = State::Lost;
-            }
-        }
-    }
-
-    fn limit_reached(&self) -> Option<Cause> {
-        let steps = (self.steps >= self.settings.max_steps).then_some(Cause::Steps(self.steps));
-        steps.or(self.memory.is_full().then_some(Cause::Memory))
-    }
-
-    /// A barrier completes when every wave has signalled it or has ended.
-    fn complete_barrier(&mut self, waves: &mut [Wave]) {
-        let arrived = |wave: &&Wave| wave.signalled > self.completed;
-        let Some(first) = waves.iter().find(arrived) else {
-            return;
+    /// `observer` makes one for each workgroup that is resident at the same time.
+    pub fn run<O: Observer>(
+        &self,
+        schedule: Schedule,
+        observer: impl Fn() -> O + Sync,
+    ) -> Outcome<O> {
+        let all = self
+            .workgroups()
+            .into_iter()
+            .fold(1u64, |all, count| all.saturating_mul(count.into()));
+        let dispatcher = Dispatcher {
+            grid: self,
+            schedule,
+            count: schedule.chosen.map_or(all, |chosen| chosen.len() as u64),
+            next: AtomicU64::new(0),
+            is_stopped: AtomicBool::new(false),
         };
-        if !waves
-            .iter()
-            .all(|wave| arrived(&wave) || wave.state == State::Ended)
-        {
-            return;
-        }
-        let barrier = first.since.0;
-        if let Some(other) = waves
-            .iter()
-            .find(|wave| !arrived(wave) || wave.since.0 != barrier)
-        {
-            let at = arrived(&other).then_some(other.since.0);
-            let detail = Detail::OtherWave {
-                wave: other.index,
-                at,
-            };
-            self.observer
-                .warn(Oddity::BarrierMismatch, barrier, first.index, detail);
-        }
-        self.completed += 1;
-        // Only from here on may a wave rely on what another stored in global memory.
-        let lost = waves.iter().find_map(|wave| wave.global_lost);
-        waves.iter_mut().for_each(|wave| wave.global_lost = lost);
+        std::thread::scope(|scope| {
+            let others = (1..dispatcher.count.min(schedule.threads as u64))
+                .map(|_| scope.spawn(|| dispatcher.work(&observer)));
+            let others: Vec<_> = others.collect();
+            let mut outcome = dispatcher.work(&observer);
+            for thread in others {
+                let other = thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+                outcome.observers.extend(other.observers);
+                outcome.stops.extend(other.stops);
+                outcome.steps += other.steps;
+                outcome.workgroups += other.workgroups;
+            }
+            outcome
+        })
+    }
+}
+
+struct Dispatcher<'a> {
+    grid: &'a Grid<'a>,
+    schedule: Schedule<'a>,
+    count: u64,
+    next: AtomicU64,
+    is_stopped: AtomicBool,
+}
+
+impl<'a> Dispatcher<'a> {
+    fn has_more(&self) -> bool {
+        self.next.load(Relaxed) < self.count
     }
 
-    fn release(&mut self, waves: &mut [Wave]) {
-        for wave in waves.iter_mut() {
-            if wave.state == State::AtBarrier && wave.passed < self.completed {
-                wave.passed += 1;
-                wave.state = State::Running;
-            }
+    fn next_workgroup(&self) -> Option<Workgroup> {
+        let mut number =
+            Some(self.next.fetch_add(1, Relaxed)).filter(|&number| number < self.count)?;
+        if self.schedule.order == Order::Backward {
+            let first = number / REORDERED * REORDERED;
+            number = (first + REORDERED).min(self.count) - 1 - (number - first);
         }
-        let live = waves.iter().filter(|wave| wave.state != State::Ended);
-        let passed = live.map(|wave| wave.passed).min();
-        self.observer
-            .pass_barriers(passed.unwrap_or(self.completed));
+        let [width, height, _] = self.grid.workgroups().map(u64::from);
+        let id = match self.schedule.chosen {
+            Some(chosen) => chosen[number as usize],
+            None => [
+                number % width,
+                number / width % height,
+                number / width / height,
+            ]
+            .map(|id| id as u32),
+        };
+        Some(Workgroup {
+            id,
+            number,
+            waves: 0,
+        })
+    }
+
+    fn work<O: Observer>(&self, observer: &impl Fn() -> O) -> Outcome<O> {
+        let mut outcome = Outcome {
+            observers: Vec::new(),
+            stops: Vec::new(),
+            steps: 0,
+            workgroups: 0,
+        };
+        let (mut running, mut idle) = (VecDeque::new(), Vec::<Box<Resident<O>>>::new());
+        // Those in a row that could do nothing but wait.
+        let mut stalled = 0;
+        let company = if matches!(self.schedule.order, Order::Shuffled(_)) {
+            SHUFFLED_COMPANY
+        } else {
+            1
+        };
+        while !self.is_stopped.load(Relaxed) {
+            if stalled >= running.len() || running.len() < company && self.has_more() {
+                let wanted = running
+                    .len()
+                    .max(company)
+                    .min(MOST_RESIDENT - running.len());
+                let mut started = Vec::new();
+                for workgroup in std::iter::from_fn(|| self.next_workgroup()).take(wanted) {
+                    let mut resident = idle.pop().unwrap_or_else(|| {
+                        Resident::new(self.grid, self.schedule, observer()).into()
+                    });
+                    resident.begin(workgroup);
+                    started.push(resident);
+                }
+                if started.is_empty() {
+                    std::thread::yield_now();
+                }
+                started
+                    .into_iter()
+                    .rev()
+                    .for_each(|resident| running.push_front(resident));
+                stalled = 0;
+            }
+            let Some(mut resident) = running.pop_front() else {
+                break;
+            };
+            match resident.run() {
+                progress @ (Progress::Waiting | Progress::Paused) => {
+                    stalled += usize::from(matches!(progress, Progress::Waiting));
+                    running.push_back(resident);
+                    continue;
+                }
+                Progress::Ended => outcome.workgroups += 1,
+                Progress::Stopped => self.is_stopped.store(true, Relaxed),
+            }
+            stalled = 0;
+            outcome.steps += std::mem::take(&mut resident.steps);
+            outcome.stops.append(&mut resident.stops);
+            idle.push(resident);
+        }
+        for resident in idle.into_iter().chain(running) {
+            outcome.steps += resident.steps;
+            outcome.stops.extend(resident.stops);
+            outcome.observers.push(resident.shared.observer);
+        }
+        outcome
     }
 }

@@ -1,6 +1,6 @@
-//! Which lane each lane reads under DPP and `ds_swizzle`.
+//! Which lane each lane reads under DPP, `ds_swizzle` and transposing loads.
 
-use crate::isa::{Instruction, ModifierValue};
+use crate::isa::{Family, Instruction, ModifierValue};
 
 /// For each lane, the lane that it reads, if that one exists.
 pub type LaneMap = [Option<u8>; 64];
@@ -70,6 +70,7 @@ pub fn swizzle(offset: Option<&ModifierValue>) -> Option<LaneMap> {
         None => masked(0, 0, 0),
         Some(&ModifierValue::Int(n @ 0..0x8000)) => masked(n & 31, n >> 5 & 31, n >> 10),
         Some(&ModifierValue::Int(n @ 0x8000..0xc000)) => in_groups(&[n, n >> 2, n >> 4, n >> 6]),
+        Some(&ModifierValue::Int(n @ 0xc000..0xe000)) => rotated(n >> 10 & 1, n >> 5 & 31, n & 31),
         Some(ModifierValue::Text(text)) => named_swizzle(text),
         Some(_) => None,
     }
@@ -97,6 +98,7 @@ fn named_swizzle(text: &str) -> Option<LaneMap> {
         ("QUAD_PERM", list @ [_, _, _, _]) => in_groups(list),
         ("SWAP", &[size]) => masked(31, 0, size),
         ("REVERSE", &[size]) => masked(31, 0, size - 1),
+        ("ROTATE", &[rightwards, count]) => rotated(rightwards, count, 0),
         ("BROADCAST", &[size, lane]) => masked(32 - size, lane, 0),
         _ => None,
     }
@@ -104,4 +106,27 @@ fn named_swizzle(text: &str) -> Option<LaneMap> {
 
 fn masked(and: i64, or: i64, xor: i64) -> Option<LaneMap> {
     map(|lane| Some((lane & 32) | ((((lane & and) | or) ^ xor) & 31)))
+}
+
+/// The bits of `kept` in a lane's number stay.
+fn rotated(rightwards: i64, count: i64, kept: i64) -> Option<LaneMap> {
+    let count = if rightwards == 1 { -count } else { count };
+    map(|lane| Some((lane & (32 | kept)) | ((lane + count) & 31 & !kept)))
+}
+
+/// For a lane and the number of an element in it, the lane that has loaded that element. Its number
+/// there is the first lane's, modulo the elements of a lane.
+pub type Transposition = fn(usize, usize) -> usize;
+
+pub fn transposition(family: Family, is_lds: bool, width: u32) -> Option<Transposition> {
+    Some(match (family, width) {
+        (Family::Cdna4, 16) => |lane, n| (lane & !15) + lane / 4 % 4 + 4 * n,
+        (Family::Cdna4, 8) => |lane, n| (lane & !15) + lane / 8 % 2 + 2 * n,
+        (Family::Cdna4, 4) => |lane, n| (lane & !15) + n,
+        (_, 8) if is_lds => |lane, n| (lane & !15) + lane / 8 % 2 * 4 + n % 4 + n / 4 * 8,
+        (_, 16 | 8) => |lane, n| (lane & !7) + n,
+        (_, 6) => |lane, n| (lane & 32) + lane / 16 % 2 * 4 + n % 4 + n / 4 * 8,
+        (_, 4) => |lane, n| lane / 16 * 8 + n % 8 + n / 8 * 16,
+        _ => return None,
+    })
 }

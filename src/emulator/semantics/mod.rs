@@ -1,121 +1,160 @@
-//! What instructions compute, in one small table per family.
-//!
-//! A row serves every width and both units: `add` is `s_add_i32`, `v_add_nc_u16` and
-//! `v_pk_add_u16`. The mnemonic's suffixes give the types, operands arrive extended to 64 bits,
-//! and the result is cut to its type afterwards.
+//! What instructions compute. One row of a table defines one, for all of its types and encodings.
 
 pub mod atomic;
-pub mod compare;
-pub mod float;
-pub mod integer;
+pub mod conversion;
+mod division;
+mod float;
+pub mod formats;
+mod integer;
+pub mod kernel;
 pub mod lanes;
+pub mod matrix;
+pub mod moves;
+pub mod rounding;
+pub mod scalar;
+
+use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Unsigned,
-    Signed,
-    Float,
+use self::kernel::Kernel;
+use super::registers::{Registers, RowId, ScalarId};
+
+/// A part of an instruction that reads and writes only registers.
+#[derive(Clone)]
+pub struct Micro {
+    run: fn(&mut Registers, &Micro),
+    /// A row, or a scalar register for a scalar function. So are the sources.
+    pub to: RowId,
+    pub from: [RowId; 3],
+    /// The row that tells which lanes are written.
+    pub mask: RowId,
+    pub immediates: [u64; 2],
+    custom: Option<Arc<Custom>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Type {
-    pub kind: Kind,
-    pub width: u32,
-}
+type Custom = dyn Fn(&mut Registers) + Send + Sync;
 
-impl Type {
-    pub const BIT: Self = Self::unsigned(1);
-    pub const U32: Self = Self::unsigned(32);
-    pub const U64: Self = Self::unsigned(64);
-
-    pub const fn unsigned(width: u32) -> Self {
+impl Micro {
+    pub fn new(run: fn(&mut Registers, &Micro), to: RowId, from: [RowId; 3], mask: RowId) -> Self {
         Self {
-            kind: Kind::Unsigned,
-            width,
+            run,
+            to,
+            from,
+            mask,
+            immediates: [0; 2],
+            custom: None,
         }
     }
 
-    pub const fn signed(width: u32) -> Self {
-        Self {
-            kind: Kind::Signed,
-            width,
-        }
-    }
-
-    pub const fn float(width: u32) -> Self {
-        Self {
-            kind: Kind::Float,
-            width,
-        }
-    }
-
-    /// Reads a mnemonic's suffix, such as `u24` or `f32`.
-    pub fn parse(suffix: &str) -> Option<Self> {
-        let (letter, digits) = suffix.split_at_checked(1)?;
-        let width = digits.parse().ok()?;
-        let kind = match (letter, width) {
-            ("b" | "u", 8 | 16 | 24 | 32 | 64) => Kind::Unsigned,
-            ("i", 8 | 16 | 24 | 32 | 64) => Kind::Signed,
-            ("f", 16 | 32 | 64) => Kind::Float,
-            _ => return None,
+    /// For what needs more than a row's fields, such as a table of lanes.
+    pub fn custom(function: impl Fn(&mut Registers) + Send + Sync + 'static) -> Self {
+        let run = |registers: &mut Registers, micro: &Self| {
+            if let Some(function) = &micro.custom {
+                function(registers);
+            }
         };
-        Some(Self { kind, width })
+        Self {
+            custom: Some(Arc::new(function)),
+            ..Self::new(run, RowId::MAX, [0; 3], 0)
+        }
+    }
+
+    #[inline(always)]
+    pub fn run(&self, registers: &mut Registers) {
+        (self.run)(registers, self);
+    }
+
+    /// Scalar source 0 or 1, as a [`Uniform`] gave it.
+    #[inline(always)]
+    fn uniform(&self, registers: &Registers, index: usize) -> u64 {
+        registers.pair(self.from[index] as ScalarId) | self.immediates[index]
     }
 }
 
-/// Where an input comes from, and which type it has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Input {
-    /// An operand of the mnemonic's last type.
-    T,
-    /// An operand of the mnemonic's first type, which is the result's.
-    R,
-    /// A whole 32-bit operand.
-    W,
-    /// A shift count or a bit number: as many low bits as the shifted type needs.
-    Count,
-    /// A 32-bit operand that steers which bits go where.
-    Control,
-    /// A power of two.
-    Exponent,
-    /// SCC, or the lane's bit of a mask.
-    Flag,
-    /// What the destination held before.
-    Old,
-    /// The number of the lane.
-    Lane,
-    /// An operand that the result does not depend on.
-    Unused,
+/// A scalar register or a constant. One of the two is zero, so reading it needs no branch.
+#[derive(Clone, Copy, Debug)]
+pub struct Uniform {
+    pub register: ScalarId,
+    pub constant: u64,
 }
 
-/// Which bits of a result the unknown bits of its inputs reach.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Spread {
-    All,
-    /// The bit itself and those above it, as in a sum or a product.
-    Upward,
-    /// Each result bit depends on at most one bit of each input.
-    Bitwise,
-    /// As `Bitwise`, and no bit changes its position.
-    InPlace,
+impl Uniform {
+    pub fn constant(constant: u64) -> Self {
+        Self {
+            register: super::registers::scalar::ZERO,
+            constant,
+        }
+    }
+
+    pub fn register(register: ScalarId) -> Self {
+        Self {
+            register,
+            constant: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn read(self, registers: &Registers) -> u64 {
+        registers.pair(self.register) | self.constant
+    }
 }
 
-#[derive(Debug)]
-pub struct Rule<F> {
-    /// Separated by spaces: stems such as `add`, or longer names where the width matters.
-    names: &'static str,
-    pub inputs: &'static [Input],
-    pub spread: Spread,
-    pub apply: F,
+/// A row's name is `STEM|STEM SUFFIX SUFFIX`, and stands for each stem with each suffix.
+fn by_name<T>(tables: &[&'static [(&'static str, T)]]) -> HashMap<String, &'static T> {
+    let mut rows = HashMap::default();
+    for (name, row) in tables.iter().copied().flatten() {
+        let (stems, suffixes) = name.split_once(' ').unwrap_or((name, ""));
+        for stem in stems.split('|') {
+            for suffix in suffixes.split(' ') {
+                let name = format!("{stem}_{suffix}").trim_end_matches('_').to_owned();
+                let twice = rows.insert(name, row).is_some();
+                debug_assert!(!twice, "{stem}_{suffix} has two rows");
+            }
+        }
+    }
+    rows
 }
 
-type Index<F> = HashMap<&'static str, &'static Rule<F>>;
+/// The function of a vector instruction, by its mnemonic without `v_`.
+pub fn vector(name: &str) -> Option<&'static Kernel> {
+    static ROWS: LazyLock<HashMap<String, &Kernel>> = LazyLock::new(|| {
+        by_name(&[
+            integer::ROWS,
+            integer::CLAMPED,
+            float::SINGLE,
+            float::DOUBLE,
+            float::ROWS,
+            float::CONVERSIONS,
+            division::ROWS,
+            rounding::ROWS,
+        ])
+    });
+    ROWS.get(name).copied()
+}
 
-fn index<F>(tables: &[&'static [Rule<F>]]) -> Index<F> {
-    let rules = tables.iter().flat_map(|table| table.iter());
-    rules
-        .flat_map(|rule| rule.names.split(' ').map(move |name| (name, rule)))
-        .collect()
+/// The outcomes of a comparison. A condition is a set of them.
+pub mod outcome {
+    pub const LESS: u64 = 1;
+    pub const EQUAL: u64 = 2;
+    pub const GREATER: u64 = 4;
+    pub const UNORDERED: u64 = 8;
+
+    #[inline(always)]
+    pub(super) fn is_among<T: PartialOrd>(a: T, b: T, condition: u64) -> u32 {
+        let outcome = if a < b {
+            LESS
+        } else if a == b {
+            EQUAL
+        } else if a > b {
+            GREATER
+        } else {
+            UNORDERED
+        };
+        if outcome as u32 & condition as u32 != 0 {
+            u32::MAX
+        } else {
+            0
+        }
+    }
 }

@@ -125,10 +125,6 @@ impl Instruction {
         self.opcode.suffix.ends_with("_dpp")
     }
 
-    pub fn is_sdwa(&self) -> bool {
-        self.opcode.suffix == "_sdwa"
-    }
-
     /// In bytes.
     pub fn size(&self) -> u32 {
         self.size

@@ -125,6 +125,9 @@ impl Memory {
         }
         let window = &code[..code.len().min(LONGEST_ENCODING)];
         let mut size = context.disassembler.decode(window, &mut self.text);
+        if let Some(other) = as_llvm_22_encodes(window, context.family).filter(|_| size == 0) {
+            size = context.disassembler.decode(&other, &mut self.text);
+        }
         let decoded = String::from_utf8_lossy(&self.text);
         let mut text = decoded.split([';', '\n']).next().unwrap_or_default().trim();
         let unknown;
@@ -139,6 +142,22 @@ impl Memory {
         write_number(output, size as u32)?;
         write_bytes(output, text.as_bytes()).map(|()| size)
     }
+}
+
+/// The scale load of a gfx1250 WMMA has a third source that it does not use. LLVM 22 decodes only
+/// `v0` there, and later compilers write the constant 0.
+fn as_llvm_22_encodes(code: &[u8], family: Family) -> Option<Vec<u8>> {
+    const THIRD_SOURCE: u64 = 0x1ff << 50;
+    let first = u64::from_le_bytes(*code.first_chunk()?);
+    let is_scale_load =
+        family == Family::Gfx1250 && matches!(first >> 16 & 0xffff, 0xcc35 | 0xcc3a);
+    is_scale_load.then(|| {
+        [
+            &(first & !THIRD_SOURCE | 0x100 << 50).to_le_bytes(),
+            &code[8..],
+        ]
+        .concat()
+    })
 }
 
 /// A scale load merges with a matrix instruction after it. And LLVM falls back on a shorter

@@ -28,6 +28,10 @@ pub struct Descriptor {
     pub wave32: bool,
     /// A workgroup may spread over both compute units of a workgroup processor.
     pub wgp_mode: bool,
+    /// The waves of a workgroup may run on any compute units.
+    pub split_workgroups: bool,
+    /// The rounding and denormal modes and the overflow of halves, as the MODE register holds them.
+    pub float_mode: u32,
     /// VGPRs and AGPRs, rounded up as the descriptor stores them.
     pub allocated_vgprs: u32,
 }
@@ -63,6 +67,8 @@ impl Descriptor {
             workitem_id: field(52, 11, 2),
             wave32,
             wgp_mode: has_wgp_mode(family) && bit(48, 29),
+            split_workgroups: (Family::Cdna2..=Family::Cdna4).contains(&family) && bit(44, 16),
+            float_mode: field(48, 12, 8) | field(48, 26, 1) << 23,
             allocated_vgprs: (field(48, 0, 6) + 1) * vgpr_encoding_granule(family, wave32),
         }
     }
@@ -96,6 +102,12 @@ impl Descriptor {
             workitem_id: number("system_vgpr_workitem_id").min(3),
             wave32,
             wgp_mode: has_wgp_mode(family) && is_on("workgroup_processor_mode", true),
+            split_workgroups: is_on("tg_split", false),
+            float_mode: (number("float_round_mode_32") % 4)
+                | (number("float_round_mode_16_64") % 4) << 2
+                | (number("float_denorm_mode_32") % 4) << 4
+                | (directive("float_denorm_mode_16_64").unwrap_or(3) % 4) << 6
+                | u32::from(is_on("fp16_overflow", false)) << 23,
             allocated_vgprs: number("next_free_vgpr")
                 .clamp(1, 1024)
                 .next_multiple_of(granule),

@@ -20,13 +20,19 @@ impl Segment {
 pub struct Image {
     pub bytes: Vec<u8>,
     segments: Vec<Segment>,
+    /// The addresses that relocations have stored whole.
+    pub pointers: Vec<u64>,
 }
 
 impl Image {
     pub fn new(bytes: Vec<u8>, mut segments: Vec<Segment>) -> Self {
         segments.retain(|segment| segment.size > 0);
         segments.sort_by_key(|segment| segment.address);
-        Self { bytes, segments }
+        Self {
+            bytes,
+            segments,
+            pointers: Vec::new(),
+        }
     }
 
     /// The first free address, on a page of its own.
@@ -46,6 +52,11 @@ impl Image {
             size: stored.len() as u64,
             stored,
         });
+    }
+
+    /// By address.
+    pub fn segments(&self) -> &[Segment] {
+        &self.segments
     }
 
     pub fn segment_at(&self, address: u64) -> Option<&Segment> {

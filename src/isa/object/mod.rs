@@ -9,6 +9,7 @@ mod relocation;
 
 use std::collections::HashMap;
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 
 pub use descriptor::Descriptor;
@@ -18,6 +19,7 @@ pub use lines::SourceLine;
 pub(super) use lines::{LineRow, Lines};
 pub(super) use metadata::Document;
 pub use metadata::{Argument, Metadata, TritonLaunch};
+pub use relocation::UNDEFINED;
 
 use super::error::Fault;
 use super::{Error, Family, Site, Target, llvm};
@@ -164,6 +166,33 @@ impl CodeObject {
     /// Fills `out` from the image, which is loaded at address 0. False if that lies outside it.
     pub fn read(&self, address: u64, out: &mut [u8]) -> bool {
         self.image.read(address, out)
+    }
+
+    /// The addresses of what is loaded, in their order.
+    pub fn sections(&self) -> impl Iterator<Item = Range<u64>> {
+        let segments = self.image.segments().iter();
+        segments.map(|segment| segment.address..segment.end())
+    }
+
+    /// Whether the address lies in a function, or in a section that has functions.
+    pub fn is_code(&self, address: u64) -> bool {
+        let has_functions = |segment: &Segment| {
+            let first = self
+                .symbols
+                .partition_point(|symbol| symbol.address < segment.address);
+            self.symbols
+                .get(first)
+                .is_some_and(|symbol| symbol.address < segment.end())
+        };
+        self.symbol_at(address).is_some()
+            || self.image.segment_at(address).is_some_and(has_functions)
+    }
+
+    /// The functions that tables point to, such as those of virtual methods.
+    pub fn functions_in_data(&self) -> Vec<u64> {
+        let mut functions = self.image.pointers.clone();
+        functions.retain(|&address| self.is_code(address));
+        functions
     }
 
     pub fn line(&self, address: u64) -> Option<SourceLine> {

@@ -11,7 +11,7 @@ use super::elf::{Layout, is_loaded};
 use crate::isa::error::Fault;
 
 /// Where symbols of other files are taken to be: outside any image.
-const UNDEFINED: u64 = 0x7ead_0000_0000;
+pub const UNDEFINED: u64 = 0x7ead_0000_0000;
 
 const ABS32_LO: u32 = 1;
 const ABS32_HI: u32 = 2;
@@ -97,6 +97,11 @@ pub(super) fn apply(relocations: &[Relocation], image: &mut Image) {
             REL16 => (relative.wrapping_sub(4) / 4, 2),
             _ => continue,
         };
+        if matches!(relocation.kind, ABS64 | RELATIVE64)
+            && image.position(relocation.address, 8).is_some()
+        {
+            image.pointers.push(absolute);
+        }
         let bytes = relocation
             .bytes
             .clone()

@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::emulator::program::Location;
 use crate::race::Summary;
 use crate::race::{
-    BankConflict, Barrier, Coverage, Gap, LaunchReport, Race, Report, Verdict, Warning,
+    BankConflict, Coverage, Gap, LaunchReport, Race, Report, Seeded, Verdict, Warning,
 };
 
 #[derive(Serialize)]
@@ -18,7 +18,8 @@ pub struct Document<'a> {
     coverage: Coverage,
     not_executed: Vec<Entry<'a, Location>>,
     bank_conflicts: Vec<Entry<'a, BankConflict>>,
-    barriers: Vec<Entry<'a, Barrier>>,
+    barriers: Vec<Entry<'a, Seeded>>,
+    seeded: Vec<Entry<'a, Seeded>>,
     kernels: Vec<Kernel<'a>>,
     skipped: &'a [String],
 }
@@ -64,6 +65,7 @@ impl<'a> Document<'a> {
             not_executed: entries(reports, |report| &report.not_executed),
             bank_conflicts: entries(reports, |report| &report.bank_conflicts),
             barriers: entries(reports, |report| &report.barriers),
+            seeded: entries(reports, |report| &report.seeded),
             kernels: kernels.collect(),
             skipped: &summary.skipped,
         }

@@ -5,10 +5,12 @@ use std::io::{self, Write};
 use crate::base::table::grouped;
 use crate::base::text::{counted, printable, shell_word};
 use crate::emulator::launch::spelled;
-use crate::emulator::observer::AccessKind;
 use crate::emulator::program::Location;
+use crate::emulator::step::AccessKind;
 use crate::race::Summary;
-use crate::race::{Accessor, Barrier, Hazard, LaunchReport, Race, Report, Verdict};
+use crate::race::{
+    Accessor, FaultKind, Hazard, LaunchReport, Missing, Race, Report, Seeded, Verdict,
+};
 
 /// How many entries of a list are shown. JSON has all.
 const SHOWN_ALONE: usize = 20;
@@ -60,10 +62,10 @@ pub fn totals(summary: &Summary) -> String {
     let with =
         |verdict| count(&|report| report.verdict == verdict && !has_nothing_to_check(report));
     let parts = [
-        (with(Verdict::Race), "with a race"),
+        (with(Verdict::Race), "with a race or fault"),
         (with(Verdict::Incomplete), "incomplete"),
         (with(Verdict::Clean), "clean"),
-        (count(&has_nothing_to_check), "without LDS accesses"),
+        (count(&has_nothing_to_check), "clean without LDS"),
         (summary.skipped.len(), "not checked"),
     ];
     let parts = parts
@@ -117,22 +119,36 @@ impl Page {
         self.launch(&report.launch);
         self.coverage(report);
         self.list(&report.races, Self::race);
+        let (faults, warnings): (Vec<_>, Vec<_>) =
+            report.warnings.iter().partition(|warning| warning.fails);
+        self.list(&faults, |page, fault| {
+            page.lines.push(format!("  Fault: {}", fault.message))
+        });
         self.list(&report.incomplete, |page, gap| {
             page.lines.push(format!("  Incomplete: {}", gap.message))
         });
-        self.list(&report.warnings, |page, warning| {
+        self.list(&warnings, |page, warning| {
             page.lines.push(format!("  Warning: {}", warning.message))
         });
         self.bank_conflicts(report);
-        self.barriers(report);
+        self.seeded(report);
     }
 
     fn launch(&mut self, launch: &LaunchReport) {
+        // Who has to correct a guess needs the names.
+        let named = launch
+            .args
+            .iter()
+            .zip(&launch.arg_names)
+            .map(|(value, name)| match name {
+                Some(name) if launch.guessed.contains(&"args") => format!("{name}={value}"),
+                _ => value.clone(),
+            });
         let values = [
             ("workgroup_size", spelled(launch.workgroup_size)),
             ("workgroups", spelled(launch.workgroups)),
             ("dynamic_lds", launch.dynamic_lds.to_string()),
-            ("args", launch.args.join(",")),
+            ("args", named.collect::<Vec<_>>().join(",")),
         ];
         for (label, guessed) in [("Launch:  ", false), ("Guessed: ", true)] {
             let flags = values.iter().filter(|(name, value)| {
@@ -154,16 +170,30 @@ impl Page {
         if coverage.steps == 0 {
             return;
         }
-        let checked: Vec<_> = launch.checked.iter().map(|&id| spelled(id)).collect();
+        let all: u128 = launch.workgroups.map(u128::from).iter().product();
+        let checked = match (&launch.checked[..], launch.checked_count) {
+            (&[only], _) => format!("workgroup {}", spelled(only)),
+            (_, count) if u128::from(count) == all => {
+                format!("each of {} workgroups", grouped(count as f64, 0))
+            }
+            (_, count) => format!(
+                "each of {} workgroups out of {}",
+                grouped(count as f64, 0),
+                grouped(all as f64, 0)
+            ),
+        };
+        let tried = match launch.attempts {
+            1 => String::new(),
+            count => format!("; {count} launches tried"),
+        };
         self.lines.push(format!(
-            "  Coverage: {} of {}, {} of {} ({} of {} lanes in workgroup {}, {} steps)",
+            "  Coverage: {} of {}, {} of {} ({} of {} lanes in {checked}, {} steps{tried})",
             coverage.lds_sites.executed,
             counted(coverage.lds_sites.present, "LDS instruction"),
             coverage.barriers.executed,
             counted(coverage.barriers.present, "barrier"),
             counted(launch.waves, "wave"),
             launch.wave_size,
-            checked.join(" and "),
             grouped(coverage.steps as f64, 0),
         ));
         if self.shown == SHOWN_ALONE && report.incomplete.is_empty() {
@@ -176,15 +206,30 @@ impl Page {
 
     fn race(&mut self, race: &Race) {
         let workgroup = match race.workgroup {
+            _ if race.first.workgroup != race.second.workgroup => {
+                format!(
+                    " between workgroups {} and {}",
+                    spelled(race.first.workgroup),
+                    spelled(race.second.workgroup)
+                )
+            }
             [0, 0, 0] => String::new(),
             other => format!(" in workgroup {}", spelled(other)),
         };
         self.lines.push(format!(
-            "  Race: {} on LDS byte {}{workgroup}",
+            "  Race: {} on {}{workgroup}",
             race.kind.name(),
-            race.address
+            race.place()
         ));
-        self.lines.extend([&race.first, &race.second].map(accessor));
+        for side in [&race.first, &race.second] {
+            let is_apart = race.first.workgroup != race.second.workgroup;
+            let own = if is_apart {
+                format!("workgroup {}, ", spelled(side.workgroup))
+            } else {
+                String::new()
+            };
+            self.lines.push(accessor(side, &own));
+        }
         self.lines.push(format!("    {}", advice(race)));
     }
 
@@ -210,55 +255,58 @@ impl Page {
         });
     }
 
-    fn barriers(&mut self, report: &Report) {
-        if report
-            .barriers
-            .iter()
-            .all(|barrier| barrier.without.is_none())
+    fn seeded(&mut self, report: &Report) {
+        let only = report.launch.seeded.map(|(_, number)| number);
+        for list in [&report.barriers, &report.seeded]
+            .into_iter()
+            .filter(|list| list.iter().any(|site| site.without.is_some()))
         {
-            return;
-        }
-        let only = report.launch.dropped_barrier;
-        for barrier in report
-            .barriers
-            .iter()
-            .filter(|barrier| only.is_none_or(|number| number == barrier.number))
-        {
-            self.lines.push(format!(
-                "  Barrier {}: {}",
-                barrier.number,
-                site_of(&barrier.location)
-            ));
-            self.lines
-                .push(format!("    {}", effect_of_dropping(barrier)));
+            for site in list
+                .iter()
+                .filter(|site| only.is_none_or(|number| number == site.number))
+            {
+                let subject = site.fault.subject();
+                self.lines.push(format!(
+                    "  {}{} {}: {}",
+                    subject[..1].to_uppercase(),
+                    &subject[1..],
+                    site.number,
+                    site_of(&site.location)
+                ));
+                self.lines.push(format!("    {}", effect_of(site)));
+            }
         }
     }
 }
 
 fn headline(report: &Report) -> String {
-    let sites = report.coverage.lds_sites;
-    let guessed = report
-        .launch
+    let (launch, sites) = (&report.launch, report.coverage.lds_sites);
+    let guessed = launch
         .guessed
         .iter()
         .any(|name| matches!(*name, "args" | "workgroup_size"));
+    let has_fault = report.warnings.iter().any(|warning| warning.fails);
+    let is_alone = launch.waves == 1 && launch.checked_count == 1;
+    let verdict = if report.races.is_empty() && has_fault {
+        "fault"
+    } else {
+        report.verdict.name()
+    };
     let remark = match report.verdict {
-        Verdict::Race if report.races.is_empty() => ", because --strict counts warnings",
-        Verdict::Clean if report.coverage.steps == 0 => ", it has no LDS accesses",
-        Verdict::Clean if sites.executed == 0 => ", but no LDS access ran",
-        Verdict::Clean if report.launch.waves == 1 => ", but one wave has no other to race with",
+        Verdict::Race if report.races.is_empty() && !has_fault => {
+            ", because --strict counts warnings"
+        }
+        Verdict::Clean if sites.executed == 0 && sites.present > 0 => ", but no LDS access ran",
+        Verdict::Clean if is_alone => ", but one wave has no other to race with",
         Verdict::Clean | Verdict::Race if guessed => " in a guessed launch",
         _ => "",
     };
-    let dropped = report
-        .launch
-        .dropped_barrier
-        .map(|number| format!(", without barrier {number}"));
-    format!(
-        "{}{remark}{}",
-        report.verdict.name(),
-        dropped.unwrap_or_default()
-    )
+    let seeded = launch.seeded.map(|(fault, number)| match fault {
+        FaultKind::WeakenWait => format!(", with wait {number} weakened"),
+        FaultKind::NarrowScope => format!(", with device scope {number} narrowed"),
+        _ => format!(", without {} {number}", fault.subject()),
+    });
+    format!("{verdict}{remark}{}", seeded.unwrap_or_default())
 }
 
 fn site_of(location: &Location) -> String {
@@ -275,14 +323,14 @@ fn site_of(location: &Location) -> String {
     )
 }
 
-fn accessor(accessor: &Accessor) -> String {
+fn accessor(accessor: &Accessor, workgroup: &str) -> String {
     let access = match accessor.access {
         AccessKind::Read => "read",
         AccessKind::Write => "write",
         AccessKind::Atomic => "atomic",
     };
     format!(
-        "    {access:6} wave {:2}, lane {:2}  {}",
+        "    {access:6} {workgroup}wave {:2}, lane {:2}  {}",
         accessor.wave,
         accessor.lane,
         site_of(&accessor.location)
@@ -291,40 +339,66 @@ fn accessor(accessor: &Accessor) -> String {
 
 fn advice(race: &Race) -> &'static str {
     let accesses = [race.first.access, race.second.access];
-    match race.kind {
+    match (race.missing, race.kind) {
+        _ if race.same_value => {
+            "They store equal values here, but not with other data in the buffers. Check their indexes."
+        }
+        (Missing::OwnWait, _) => {
+            "The copy goes on until its wave waits for it, even for that wave. Put that wait between them."
+        }
+        (Missing::Wait, _) => {
+            "A barrier or flag lies between them, but the first is not finished by then. Wait for it before the barrier or flag."
+        }
+        (Missing::Invalidation, _) => {
+            "The reader may find a stale line in its cache. Put an acquire fence for global memory after the barrier."
+        }
+        (Missing::Synchronization, _) => {
+            "Nothing orders these workgroups. Check the indexes, use atomics, or hand over with a release and an acquire at device scope."
+        }
+        (Missing::Release, _) => {
+            "A flag leads from one workgroup to the other, but without a release at device scope. Put one before the flag is written."
+        }
+        (Missing::Acquire, _) => {
+            "A flag leads from one workgroup to the other, but without an acquire at device scope. Put one after the flag is read."
+        }
         _ if accesses.contains(&AccessKind::Atomic) && accesses.contains(&AccessKind::Read) => {
             "Put a barrier between them, unless the read is an atomic load: machine code does not show that."
-        }
-        _ if race.same_value => {
-            "They store equal values here, but not when the buffers hold more than zeros. Check their indexes."
         }
         _ if race.first.location.pc == race.second.location.pc => {
             "One instruction writes this byte in two waves. Check its index, or use an atomic."
         }
         _ if race.first.asynchronous => {
-            "The transfer goes on until its wave waits for it. Put that wait, and then a barrier, between them."
+            "The copy goes on until its wave waits for it. Put that wait, and then a barrier, between them."
         }
-        Hazard::WriteAfterRead => "Put a barrier after the read, before the byte is written again.",
-        Hazard::ReadAfterWrite => "Put a barrier between the write and the read.",
-        Hazard::WriteAfterWrite => "Put a barrier between the writes, or check their indexes.",
+        (_, Hazard::WriteAfterRead) => {
+            "Put a barrier after the read, before the byte is written again."
+        }
+        (_, Hazard::ReadAfterWrite) => "Put a barrier between the write and the read.",
+        (_, Hazard::WriteAfterWrite) => "Put a barrier between the writes, or check their indexes.",
     }
 }
 
-fn effect_of_dropping(barrier: &Barrier) -> String {
-    match barrier.without.as_ref().filter(|_| barrier.executed) {
-        None => "not reached by this launch".into(),
-        Some(removal) => match removal.new_races.first() {
-            Some(race) => format!(
-                "needed: without it, {}, such as {} from {:#x} to {:#x}",
-                counted(removal.new_races.len(), "new race"),
-                race.kind.name(),
-                race.first.location.pc,
-                race.second.location.pc
-            ),
-            None if removal.possibly_redundant => {
-                "possibly redundant: without it, this launch has no new LDS race".into()
-            }
-            None => "undecided: without it, the check is incomplete".into(),
-        },
+fn effect_of(site: &Seeded) -> String {
+    let Some(removal) = site.without.as_ref().filter(|_| site.executed) else {
+        return "not reached by this launch".into();
+    };
+    let changed = match site.fault {
+        FaultKind::WeakenWait => "when it is weaker",
+        FaultKind::NarrowScope => "when it is narrower",
+        _ => "without it",
+    };
+    match (removal.new_races.first(), removal.new_faults.first()) {
+        (Some(race), _) => format!(
+            "needed: {changed}, {}, such as {} from {:#x} to {:#x}",
+            counted(removal.new_races.len(), "new race"),
+            race.kind.name(),
+            race.first.location.pc,
+            race.second.location.pc
+        ),
+        (None, Some(fault)) => format!("needed: {changed}, {}", fault.message),
+        _ if removal.possibly_redundant => {
+            format!("possibly redundant: {changed}, this launch has no new race")
+        }
+        _ => format!("undecided: {changed}, the check is incomplete"),
     }
 }

@@ -73,6 +73,10 @@ fn stage(words: &[String], folder: &Path, recorded: &Path) -> Vec<String> {
         staged.extend(["--", ROCPMC, "sim"].map(String::from));
         return staged;
     }
+    if staged[0] == "check" {
+        // A whole search takes minutes without optimization.
+        staged.push("--max-steps=5000".into());
+    }
     let is_output = |path: &str| staged.windows(2).any(|pair| pair == ["-o", path]);
     for path in WORKLOADS.iter().filter(|path| !is_output(path)) {
         link(recorded, &folder.join(path));

@@ -24,7 +24,7 @@ fn without_a_kernel_all_are_checked() {
     };
     let rows = rocpmc(["check", "--format", "csv"])
         .arg(&file)
-        .args(["--args", "_,_,_"])
+        .args(["--args", "_,_,_", "--max-steps=20000"])
         .run()
         .exits(1)
         .csv();
@@ -38,9 +38,16 @@ fn without_a_kernel_all_are_checked() {
     }
     // The seventh takes only two arguments.
     assert_eq!(rows.len(), 6);
-    let run = rocpmc(["check", "-k", "_ok$|late", "--args", "buf,buf,_"])
-        .arg(&file)
-        .run();
+    let run = rocpmc([
+        "check",
+        "-k",
+        "_ok$|late",
+        "--args",
+        "buf,buf,_",
+        "--max-steps=20000",
+    ])
+    .arg(&file)
+    .run();
     run.exits(3)
         .says("direct_race_late_wait (gfx950): it takes 2 arguments")
         .prints("2 clean, 1 not checked");

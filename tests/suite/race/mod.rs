@@ -1,8 +1,9 @@
-//! `rocpmc check`, and the interpreter behind it.
+//! `rocpmc check`.
 
+mod cases;
 mod corpus;
 mod reports;
-mod semantics;
+mod scopes;
 mod soundness;
 mod workload;
 
@@ -11,35 +12,11 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use crate::support::{Run, Runnable, in_repository, installed, need, program, rocpmc};
+use super::emulator::compile;
+use crate::support::{Run, Runnable, in_repository, need, rocpmc};
 
 fn source(name: &str) -> PathBuf {
     in_repository("tests/suite/race/kernels").join(name)
-}
-
-fn clang() -> Option<PathBuf> {
-    crate::suite::isa::llvm()?;
-    installed(&["ld.lld-22"])?;
-    installed(&["clang-22"])
-}
-
-/// Builds a code object from one of our sources, with the flags that `flags` separates by spaces.
-fn compile(name: &str, arch: &str, flags: &str, output: &Path) -> Option<()> {
-    program(clang()?)
-        .args([
-            "--target=amdgcn-amd-amdhsa",
-            "-nogpulib",
-            "-fvisibility=hidden",
-            "-w",
-        ])
-        .arg(format!("-mcpu={arch}"))
-        .args(flags.split(' '))
-        .arg(source(name))
-        .arg("-o")
-        .arg(output)
-        .run()
-        .succeeds();
-    Some(())
 }
 
 /// `kernels/hazards.c`, built once.
@@ -47,7 +24,13 @@ fn hazards() -> Option<&'static Path> {
     static BUILT: OnceLock<Option<PathBuf>> = OnceLock::new();
     let built = BUILT.get_or_init(|| {
         let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("hazards.hsaco");
-        compile("hazards.c", "gfx942", "-O2 -gline-tables-only", &file).map(|()| file)
+        compile(
+            &source("hazards.c"),
+            "gfx942",
+            "-O2 -gline-tables-only",
+            &file,
+        )
+        .map(|()| file)
     });
     need("clang-22", built.as_deref())
 }

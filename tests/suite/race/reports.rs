@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{check, each, hazards, report, source};
-use crate::support::{Runnable, rocpmc, scratch};
+use crate::suite::isa::llvm;
+use crate::support::{Runnable, rocpmc, scratch, shared};
 
 fn line_of(text: &str) -> usize {
     let source = std::fs::read_to_string(source("hazards.c")).unwrap();
@@ -68,16 +69,15 @@ fn a_transfer_writes_until_it_is_waited_for() {
 }
 
 #[test]
-fn warnings_count_only_under_strict() {
+fn a_warning_counts_if_it_is_a_fault_or_under_strict() {
     let Some(file) = hazards() else { return };
     let cases = [
-        ("bare_barrier", "buf", "unwaited_write"),
-        ("one_wave_leaves", "buf", "barrier_mismatch"),
-        ("past_the_end", "buf,1", "out_of_bounds"),
-        ("never_written", "buf,127", "uninitialized_read"),
+        ("one_wave_leaves", "buf", "barrier_mismatch", "clean"),
+        ("past_the_end", "buf,1", "out_of_bounds", "race"),
+        ("never_written", "buf,127", "uninitialized_read", "race"),
     ];
-    for (kernel, args, kind) in cases {
-        let report = report(file, kernel, &format!("--args {args}"), "clean");
+    for (kernel, args, kind, verdict) in cases {
+        let report = report(file, kernel, &format!("--args {args}"), verdict);
         let mut kinds = each(&report["warnings"], "kind");
         kinds.dedup();
         assert_eq!(kinds, [kind]);
@@ -85,6 +85,29 @@ fn warnings_count_only_under_strict() {
     }
     report(file, "past_the_end", "--args buf,0 --strict", "clean");
     report(file, "never_written", "--args buf,128 --strict", "clean");
+}
+
+#[test]
+fn a_barrier_does_not_finish_a_write() {
+    let Some(file) = hazards() else { return };
+    let report = report(file, "bare_barrier", "--args buf", "race");
+    assert_eq!(each(&report["races"], "missing"), ["wait"]);
+}
+
+#[test]
+fn arguments_can_be_named() {
+    let (Some(file), Some(())) = (shared("isa/corpus/opencl/tiles.gfx942.hsaco"), llvm()) else {
+        return;
+    };
+    let flags = "--workgroup-size 16,16 --args buf:2.5,3=48";
+    let launch = report(&file, "transpose_ok", flags, "clean")["kernels"][0]["launch"].take();
+    assert_eq!(
+        [&launch["args"][0], &launch["args"][2]],
+        [&format!("buf:{}", 2.5f32.to_bits()), "48"]
+    );
+    check(&file, "transpose_ok", "--args absent=1")
+        .exits(2)
+        .says("absent");
 }
 
 #[test]
@@ -128,9 +151,15 @@ fn dropping_barriers_tells_the_needed_from_the_spare() {
 }
 
 #[test]
-fn other_workgroups_can_be_chosen() {
+fn all_workgroups_run_unless_some_are_chosen() {
     let Some(file) = hazards() else { return };
-    report(file, "in_third_workgroup", "--workgroups 1,3", "clean");
+    report(file, "in_third_workgroup", "--workgroups 1,3", "race");
+    report(
+        file,
+        "in_third_workgroup",
+        "--workgroups 1,3 --workgroup 0,1",
+        "clean",
+    );
     let report = report(
         file,
         "in_third_workgroup",
@@ -169,7 +198,7 @@ fn buffers_hold_what_the_arguments_say() {
         )
     };
     with_file("reversed", (0..128).rev().collect(), "clean");
-    with_file("short", (0..127).collect(), "incomplete");
+    with_file("short", (0..127).collect(), "race");
     let twice = with_file("twice", (0..127).chain([5]).collect(), "race");
     assert_eq!(each(&twice["races"], "address"), [20]);
     for (fill, verdict) in [
@@ -185,7 +214,7 @@ fn buffers_hold_what_the_arguments_say() {
 fn a_guess_is_printed_as_flags_that_repeat_it() {
     let Some(file) = hazards() else { return };
     // 256 work-items would overrun the kernel's 128 cells.
-    let guessed = rocpmc(["check", "-k", "unknown_data"])
+    let guessed = rocpmc(["check", "-k", "plain_exchange"])
         .arg(file)
         .run()
         .succeeds();
@@ -194,7 +223,7 @@ fn a_guess_is_printed_as_flags_that_repeat_it() {
         .prints("clean in a guessed launch")
         .prints(&format!("Guessed:  {flags}\n"));
     assert_eq!(
-        report(file, "unknown_data", flags, "clean")["kernels"][0]["launch"]["guessed"],
+        report(file, "plain_exchange", flags, "clean")["kernels"][0]["launch"]["guessed"],
         json!([])
     );
 }
@@ -223,5 +252,5 @@ fn a_launch_is_held_against_the_metadata() {
     }
     check(file, "absent", "")
         .exits(2)
-        .says("matches `absent`; it has bare_barrier, column");
+        .says("matches `absent`; it has bare_barrier, behind_a_hash");
 }

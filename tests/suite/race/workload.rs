@@ -21,7 +21,14 @@ fn each_profiled_kernel_is_checked_once_in_its_shape() {
     let folder = scratch();
     profile(folder.path(), &["--exec-dump-dir", "dumps"]);
     let check = |flags: &[&str]| {
-        let mut command = rocpmc(["check", "--format", "csv", "-p"]);
+        let mut command = rocpmc([
+            "check",
+            "--format",
+            "csv",
+            "--workgroup=0",
+            "--max-steps=50000",
+            "-p",
+        ]);
         command
             .arg(folder.path().join("workload"))
             .args(flags)

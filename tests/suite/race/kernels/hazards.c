@@ -7,7 +7,7 @@ SHARED u32 tile[64 * 33];
 
 typedef VECTOR(float, 4) F32x4;
 
-// A value that the checker cannot know.
+// Four times the square of `x`, if that is the same in all lanes.
 INLINE u32 product(u32 x) { return __builtin_amdgcn_mfma_f32_16x16x4f32(x, x, (F32x4){0}, 0, 0, 0)[0]; }
 
 INLINE void exchange(GLOBAL u32 *out) {
@@ -51,7 +51,7 @@ KERNEL overlap(GLOBAL u32 *data) {
 KERNEL in_third_workgroup(GLOBAL u32 *out) {
   s[__builtin_amdgcn_workgroup_id_y() == 2 ? thread() % 64 : thread()] = thread();
   sync();
-  out[thread()] = s[0];
+  out[128 * __builtin_amdgcn_workgroup_id_y() + thread()] = s[0];
 }
 
 KERNEL scatter(GLOBAL u32 *out, GLOBAL u32 *to) {
@@ -65,75 +65,19 @@ KERNEL only_if(GLOBAL u32 *out, u32 key) {
     exchange(out);
 }
 
-KERNEL unknown_data(GLOBAL u32 *out) {
-  s[thread()] = product(thread());
+KERNEL plain_exchange(GLOBAL u32 *out) { exchange(out); }
+
+// With 1 the lanes are 4 cells apart, and with 0 they all meet.
+KERNEL by_product(GLOBAL u32 *out, u32 x) {
+  tile[product(x) * thread()] = thread();
   sync();
-  out[thread()] = s[127 - thread()];
+  out[thread()] = tile[0];
 }
 
-KERNEL unknown_address(GLOBAL u32 *out) {
-  s[product(thread()) % 128] = thread();
-  sync();
-  out[thread()] = s[thread()];
-}
-
-KERNEL unknown_through_memory(volatile GLOBAL u32 *out) {
-  out[product(thread()) % 128] = 1;
-  sync();
-  s[out[thread()] + thread()] = 1;
-  sync();
-  out[thread()] = s[0];
-}
-
-KERNEL unknown_guard(GLOBAL u32 *out) {
-  if (product(thread()) > 5)
-    *(volatile LOCAL u32 *)s = thread();
-}
-
-KERNEL unknown_barrier(GLOBAL u32 *out) {
-  s[thread()] = thread();
-  if (__builtin_amdgcn_readfirstlane(product(thread())))
-    sync();
-  out[thread()] = s[127 - thread()];
-}
-
-// Neither side of the branch, nor the loop, touches LDS.
-KERNEL unknown_detour(volatile GLOBAL u32 *out, u32 with_race) {
-  u32 x = product(thread());
-  if (x > 5)
-    out[0] = x / (with_race + 3);
-  else
-    out[1] = out[2] + out[3];
-#pragma nounroll
-  for (u32 n = __builtin_amdgcn_readfirstlane(x); n > 0; n--)
-    out[4] = n;
-  s[thread() >> with_race << with_race & 127 >> with_race] = thread();
-  sync();
-  out[thread()] = s[thread() & 62];
-}
-
-// Each side of the branch narrows EXEC further.
-KERNEL unknown_nested_detour(volatile GLOBAL u32 *out, u32 with_race) {
-  u32 x = product(thread());
-  if (x > 5) {
-    if (x & 1)
-      out[0] = x / (with_race + 3);
-    else
-      out[1] = out[2] + out[3];
-  } else {
-    while (out[x] > 1 && x != 77)
-      x += 3;
-  }
-  s[thread() & 127 >> with_race] = thread();
-  sync();
-  out[thread()] = s[thread() & 62];
-}
-
-KERNEL unknown_after_detour(volatile GLOBAL u32 *out) {
-  u32 at = thread();
-  if (__builtin_amdgcn_readfirstlane(product(thread())))
-    at = out[0];
-  *(volatile LOCAL u32 *)&s[at] = 1;
+// No guess finds the key.
+KERNEL behind_a_hash(GLOBAL u32 *out, u32 key) {
+  if ((key * key >> 7 ^ key) * 0x9e3779b1 == 0x12345678)
+    exchange(out);
 }
 
 // LDS has no such atomic, so the compiler makes a read and a compare-and-swap loop of it.
@@ -164,10 +108,6 @@ KERNEL swap_elsewhere(GLOBAL u32 *out) {
 KERNEL maybe_in_lds(u32 *out, u32 count) {
   volatile u32 *cells = count > 5 ? (u32 *)(LOCAL u32 *)16 : out;
   cells[thread() % 64] = thread();
-}
-
-KERNEL unmodelled_lds(GLOBAL u32 *out) {
-  out[thread()] = __builtin_amdgcn_ds_append((LOCAL i32 *)s);
 }
 
 KERNEL undecodable(GLOBAL u32 *out) {
@@ -229,14 +169,4 @@ KERNEL two_copies(GLOBAL u32 *in, GLOBAL u32 *out, u32 which) {
   u32 address = (u32)(u64)&tile[128 * which + 127 - thread()], value;
   __asm__ volatile("s_waitcnt vmcnt(1)\n s_barrier\n ds_read_b32 %0, %1\n s_waitcnt lgkmcnt(0)" : "=v"(value) : "v"(address));
   out[thread()] = value;
-}
-
-// A load without semantics is the one that may stay in flight, so the copy has ended.
-KERNEL copy_then_formatted_load(GLOBAL u32 *in, GLOBAL u32 *out) {
-  __builtin_amdgcn_global_load_lds(in + thread(), tile + __builtin_amdgcn_readfirstlane(thread()), 4, 0, 0);
-  u32 address = (u32)(u64)&tile[127 - thread()], value, other;
-  __asm__ volatile("buffer_load_format_x %1, off, %3, 0\n s_waitcnt vmcnt(1)\n s_barrier\n ds_read_b32 %0, %2\n s_waitcnt 0"
-                   : "=&v"(value), "=&v"(other)
-                   : "v"(address), "s"((VECTOR(u32, 4)){0}));
-  out[thread()] = value + other;
 }
