@@ -45,6 +45,13 @@ def races(rocpmc: Path) -> Iterable[Row]:
     return [row("`check`", "Oclgrind", "", "skipped: Oclgrind is not installed")]
 
 
+def emulation(rocpmc: Path) -> Iterable[Row]:
+    has_pocl = any(Path("/etc/OpenCL/vendors").glob("pocl*"))
+    if has_pocl and shutil.which("oclgrind") and shutil.which("clang-22"):
+        return emulator.gemm_rows(rocpmc)
+    return [row("`run`", "PoCL", "", "skipped: PoCL, Oclgrind or clang-22 is not installed")]
+
+
 def parts(rocpmc: Path, data: Path) -> dict[str, Callable[[], Iterable[Row]]]:
     inputs = analyzer.Inputs(rocpmc, SHARED, data)
     tool = collector.Collector(rocpmc, SHARED)
@@ -61,7 +68,7 @@ def parts(rocpmc: Path, data: Path) -> dict[str, Callable[[], Iterable[Row]]]:
         "simulated-sdk": lambda: collector.on_simulated_sdk(tool),
         "isa": lambda: inventory(rocpmc),
         "check": lambda: races(rocpmc),
-        "emulator": lambda: emulator.gemm_rows(rocpmc),
+        "emulator": lambda: emulation(rocpmc),
     }
 
 
