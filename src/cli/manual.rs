@@ -35,9 +35,46 @@ pub struct ManArgs {
 pub fn completions(args: &CompletionsArgs) -> anyhow::Result<Exit> {
     // clap_complete panics on a failed write, so it gets a buffer.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "rocpmc", &mut script);
+    clap_complete::generate(
+        args.shell,
+        &mut without_hidden(&Cli::command()),
+        "rocpmc",
+        &mut script,
+    );
     terminal::print(|out| out.write_all(&script))?;
     Ok(Exit::Fine)
+}
+
+/// clap_complete would offer hidden flags and commands.
+fn without_hidden(command: &clap::Command) -> clap::Command {
+    let shown = command.get_arguments().filter(|flag| !flag.is_hide_set());
+    // Without their rules, which may name a hidden flag.
+    let flags = shown.map(|flag| {
+        let values = clap::builder::PossibleValuesParser::new(flag.get_possible_values());
+        let bare = clap::Arg::new(flag.get_id())
+            .short(flag.get_short())
+            .long(flag.get_long().map(|long| &*String::leak(long.to_owned())))
+            .help(flag.get_help().cloned().unwrap_or_default())
+            .action(flag.get_action().clone())
+            .global(flag.is_global_set());
+        match flag.get_action().takes_values() {
+            true if flag.get_possible_values().is_empty() => {
+                bare.value_hint(match flag.get_value_hint() {
+                    clap::ValueHint::CommandWithArguments => clap::ValueHint::CommandName,
+                    hint => hint,
+                })
+            }
+            true => bare.value_parser(values),
+            false => bare,
+        }
+    });
+    let commands = command.get_subcommands().filter(|own| !own.is_hide_set());
+    clap::Command::new(&*String::leak(command.get_name().to_owned()))
+        .about(command.get_about().cloned().unwrap_or_default())
+        .version(env!("CARGO_PKG_VERSION"))
+        .disable_version_flag(true)
+        .args(flags)
+        .subcommands(commands.map(without_hidden))
 }
 
 pub fn man_page(args: &ManArgs) -> anyhow::Result<Exit> {
