@@ -1,5 +1,6 @@
 //! Finding the metrics and rules that a user names, and an architecture that has them.
 
+use super::glossary::{TERMS, Term, term};
 use super::roofline::Roofline;
 use super::{AnalysisError, RuleText};
 use crate::base::installation::sysroot;
@@ -8,6 +9,7 @@ use crate::catalog::{Catalog, Definitions, Metric, Selection, gpu, suggest};
 /// What was asked for, by where it is defined.
 pub struct Words<'a> {
     pub rules: Vec<&'a str>,
+    pub terms: Vec<&'static Term>,
     roofline: Vec<&'a str>,
     pub selection: Option<Selection>,
 }
@@ -21,6 +23,11 @@ impl<'a> Words<'a> {
         let (roofline, others): (Vec<&str>, Vec<&str>) = others
             .into_iter()
             .partition(|word| Roofline::is_meant_by(word));
+        // A word such as `lds` also names a block, and then stands for that.
+        let is_term =
+            |word: &&str| term(word).is_some() && Selection::parse(&[word], definitions).is_err();
+        let (terms, others): (Vec<&str>, Vec<&str>) = others.into_iter().partition(is_term);
+        let terms = terms.into_iter().filter_map(term).collect();
         let parse = || {
             Selection::parse(&others, definitions).map_err(|error| {
                 let undotted = others
@@ -29,7 +36,15 @@ impl<'a> Words<'a> {
                 let near: Vec<String> = undotted
                     .flat_map(|word| suggest::nearest(word, RuleText::keys()))
                     .collect();
-                if near.is_empty() {
+                let words = others
+                    .iter()
+                    .flat_map(|word| suggest::nearest(word, TERMS.iter().map(|term| &term.word)));
+                let words = Vec::from_iter(words).join(", ");
+                if near.is_empty() && !words.is_empty() {
+                    AnalysisError::Request(format!(
+                        "{error}. Words like it in the glossary: {words}"
+                    ))
+                } else if near.is_empty() {
                     AnalysisError::from(error)
                 } else {
                     AnalysisError::Request(format!(
@@ -42,6 +57,7 @@ impl<'a> Words<'a> {
         let selection = (!others.is_empty()).then(parse).transpose()?;
         Ok(Self {
             rules,
+            terms,
             roofline,
             selection,
         })

@@ -13,6 +13,7 @@ mod estimate;
 mod filter;
 mod folding;
 mod formula;
+pub mod glossary;
 mod group;
 pub mod hot_lines;
 mod inquiry;

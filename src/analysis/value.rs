@@ -55,6 +55,22 @@ pub enum Flag {
 pub struct Flags(u8);
 
 impl Missing {
+    pub const ALL: [Self; 13] = [
+        Self::Withheld,
+        Self::Uncertain,
+        Self::OtherShapes,
+        Self::NotCollected,
+        Self::NoCounter,
+        Self::NoFormulas,
+        Self::Stitched,
+        Self::ZeroDivisor,
+        Self::ZeroDuration,
+        Self::GpuFact,
+        Self::NotRecorded,
+        Self::OneLaunch,
+        Self::NoPeak,
+    ];
+
     pub fn name(self) -> &'static str {
         self.words().0
     }

@@ -90,6 +90,7 @@ impl Request<'_> {
             gates: &gates,
             listed_kernels: self.listed_kernels,
             lists_all_metrics: self.blocks.is_given(),
+            labels: Default::default(),
         };
         let to = self.destination;
         match to.format() {

@@ -15,7 +15,8 @@ use crate::sim::program::Device;
 
 const EXAMPLES: &str = "\
 Examples:
-  rocpmc demo                               The whole report for a simulated MI300X
+  rocpmc demo                               The summary for a simulated MI300X
+  rocpmc demo -k transpose                  All about one kernel
   rocpmc demo --arch gfx90a -b lds          One block, for a simulated MI210
   rocpmc demo -p before                     Keep the workload, to analyze it again
   rocpmc demo --fixed -p after              Then try `rocpmc diff before after`";
@@ -42,6 +43,13 @@ pub struct Args {
     /// The form of the report
     #[arg(long, default_value = "text", value_parser = ["text", "csv", "json", "html"])]
     format: String,
+    /// Flags of `rocpmc analyze`, after all others. With none, and no -b, only the summary is shown
+    #[arg(
+        value_name = "FLAG",
+        trailing_var_arg = true,
+        allow_hyphen_values = true
+    )]
+    flags: Vec<OsString>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
@@ -77,7 +85,20 @@ fn show(args: &Args, workload: &Path, profiled: Exit) -> anyhow::Result<Exit> {
         return Ok(profiled);
     }
     let format = option("--format=", &args.format);
-    let exit = command(vec!["analyze".into(), option("--path=", workload), format])?;
+    let mut words = vec!["analyze".into(), option("--path=", workload), format];
+    let is_short = args.flags.is_empty() && args.blocks.is_empty() && args.format == "text";
+    words.extend(
+        args.flags
+            .iter()
+            .cloned()
+            .chain(is_short.then(|| "--summary".into())),
+    );
+    let exit = command(words)?;
+    if is_short {
+        log::info(
+            "more: `rocpmc demo -k transpose` has all about one kernel, and `rocpmc explain LDS` a word's meaning",
+        );
+    }
     log::info(if args.path.is_some() {
         "next: profile your own program with `rocpmc profile -n NAME -- ./app`"
     } else {

@@ -99,7 +99,7 @@ impl Destination {
         }
         match self.output {
             Some(_) => self.write(|out| write(&mut Page::new(out, terminal::FILE_WIDTH, false))),
-            None => Ok(terminal::print_styled(|out| {
+            None => Ok(super::pager::print(|out| {
                 write(&mut Page::new(
                     out,
                     terminal::width(),

@@ -9,18 +9,19 @@ use crate::analysis::lookup::{Words, likeliest_catalog};
 use crate::base::table::Format;
 use crate::base::{log, terminal};
 use crate::catalog::Catalog;
-use crate::report::explain::{self, explain, explain_rule};
+use crate::report::explain::{self, explain, explain_rule, explain_term};
 
-/// Say what a metric or a finding means, how it is computed, and what to do about a bad value
+/// Say what a metric, a finding or a word of the report means, how it is computed, and what to do about a bad value
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
   rocpmc explain l2.hit_rate
   rocpmc explain 2.1.9 --arch gfx90a
   rocpmc explain lds_bank_conflicts    When a finding is reported, and why
+  rocpmc explain limiter               A word of the report
   rocpmc explain 12.1                  Each metric of a table")]
 pub struct Args {
-    /// A metric's id or key, or a finding's key; or a table, block or set, for all of its metrics
+    /// A metric's id or key, a finding's key or a word; or a table, block or set, for all of its metrics
     #[arg(required = true, value_name = "ID_OR_KEY")]
     metrics: Vec<String>,
     /// Ids and formulas differ between architectures [default: this machine's GPU, or else gfx942]
@@ -54,6 +55,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         .filter_map(|key| RuleText::of(key, &catalog));
     let explanations: Vec<_> = metrics
         .map(|metric| explain(&catalog, metric))
+        .chain(words.terms.iter().map(|term| explain_term(term)))
         .chain(rules.map(|rule| explain_rule(&catalog, rule)))
         .collect();
     if explanations.is_empty() {

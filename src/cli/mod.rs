@@ -18,6 +18,7 @@ mod launch;
 mod list_metrics;
 mod manual;
 mod matrix;
+mod pager;
 mod peer_flags;
 mod plan;
 mod profile;

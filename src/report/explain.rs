@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::metric_list::plain_unit;
 use crate::analysis::RuleText;
+use crate::analysis::glossary::Term;
 use crate::base::table::{Cell, Format, Table, wrap, write_json};
 use crate::base::terminal;
 use crate::base::text::printable;
@@ -43,6 +44,14 @@ pub fn write(
         Format::Text => write_text(explanations, out),
         Format::Json => write_json(&explanations, out),
         Format::Csv => rows(explanations).write(format, out),
+    }
+}
+
+pub fn explain_term(term: &Term) -> Explanation<'_> {
+    Explanation {
+        key: &term.word,
+        description: &term.meaning,
+        ..Explanation::default()
     }
 }
 
@@ -123,6 +132,12 @@ fn range(Bounds { min, max, clamp }: Bounds) -> String {
 fn write_text(explanations: &[Explanation<'_>], out: &mut dyn Write) -> io::Result<()> {
     for (position, it) in explanations.iter().enumerate() {
         let gap = if position > 0 { "\n\n" } else { "" };
+        // A word means the same on every GPU.
+        if it.arch.is_empty() {
+            writeln!(out, "{gap}{}\n", it.key)?;
+            write_field("Meaning", it.description, out)?;
+            continue;
+        }
         writeln!(
             out,
             "{gap}{}  {}  ({}, on {})\n",

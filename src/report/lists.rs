@@ -142,6 +142,15 @@ pub(super) fn dispatch_stats(report: &Report<'_>) -> Table {
 
 /// A row for each fact of each GPU that ran a chosen launch.
 pub fn system_facts(report: &Report<'_>) -> Table {
+    facts(report, false)
+}
+
+/// The same for people: a label gives the unit.
+pub(super) fn labelled_facts(report: &Report<'_>) -> Table {
+    facts(report, true)
+}
+
+fn facts(report: &Report<'_>, is_labelled: bool) -> Table {
     let mut table = Table::new(["host", "gpu_id", "field", "value", "flags"]);
     for agent in report.agents() {
         let recorded = &report.workload.recording().agents[agent];
@@ -149,7 +158,7 @@ pub fn system_facts(report: &Report<'_>) -> Table {
             let flags = Flags::default()
                 .with_if(Flag::Assumed, row.assumed)
                 .to_string();
-            let field = row.field.to_string();
+            let field = if is_labelled { row.label } else { row.field };
             table.push([
                 recorded.host.as_str().into(),
                 recorded.gpu_id.into(),

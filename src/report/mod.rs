@@ -11,6 +11,7 @@ mod gaps;
 mod html;
 pub mod isa;
 mod json;
+mod labels;
 mod lists;
 pub mod machine;
 pub mod markdown;
@@ -34,6 +35,7 @@ pub use data::{write_metrics_csv, write_tables_to_folder};
 pub use gaps::{missing_counters_note, uncertain_note};
 pub use html::write_html;
 pub use json::write_json;
+pub use labels::Labels;
 pub use lists::{kernel_stats, other_numbering, system_facts, what_ran};
 pub use page::Page;
 pub use summary_data::{write_summary_csv, write_summary_json};
@@ -56,6 +58,7 @@ pub struct Report<'a> {
     pub timeline: Option<&'a JobTimeline>,
     pub selection: &'a Selection,
     pub options: &'a Options,
+    pub labels: Labels,
 }
 
 /// How a report looks. Only `time_unit` reaches CSV and JSON.

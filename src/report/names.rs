@@ -1,6 +1,7 @@
 //! Kernel names, shortened for display only.
 
 use super::Report;
+use super::labels::is_tile;
 use crate::analysis::GroupBy;
 use crate::base::table::{display_width, shorten};
 use crate::base::text::printable;
@@ -18,7 +19,7 @@ impl Report<'_> {
                 fitted_path(label, width)
             }
             Some(depth) => fitted(&without_nesting(label, depth), width),
-            None => fitted(label, width),
+            None => self.labels.in_analysis(self.analysis, label, width),
         }
     }
 }
@@ -79,7 +80,19 @@ pub(super) fn fitted(name: &str, width: usize) -> String {
             let tail = tails
                 .find(|tail| display_width(tail) <= width)
                 .or_else(|| bare.rsplit("::").next());
-            shorten(tail.unwrap_or(&bare), width).into_owned()
+            let tail = tail.unwrap_or(&bare);
+            // Libraries of GEMMs put the tile's size in the middle of a long name.
+            let tile = tail
+                .split('_')
+                .skip(1)
+                .find(|word| is_tile(word) && word.len() + 5 <= width);
+            match tile
+                .filter(|_| display_width(tail) > width)
+                .zip(tail.split('_').next())
+            {
+                Some((tile, first)) => format!("{}…{tile}", shorten(first, width - tile.len() - 1)),
+                None => shorten(tail, width).into_owned(),
+            }
         })
 }
 

@@ -232,6 +232,7 @@ impl Args {
                 timeline: timeline.as_ref(),
                 selection,
                 options: &options,
+                labels: Default::default(),
             },
             &inputs,
         )?;

@@ -109,7 +109,7 @@ impl DiffReport<'_> {
 
     fn cause_in(&self, pair: &Pair<'_>) -> String {
         let (name, [base, new]) = (
-            short_label(pair, NAME_WIDTH),
+            short_label(self, pair, NAME_WIDTH),
             pair.groups.map(Group::compared_count),
         );
         if pair.time.verdict != Verdict::Changed && pair.has_other_shapes() {

@@ -36,7 +36,7 @@ impl DiffReport<'_> {
                 }
             }
         };
-        let section = |pair| (short_label(pair, NAME_WIDTH), self.section(pair));
+        let section = |pair| (short_label(self, pair, NAME_WIDTH), self.section(pair));
         let content = with_sections(top, pairs.iter().map(section), pairs.len());
         let metrics = comparison.new.analysis.metrics().map(|(_, metric)| metric);
         write_page(&self.headline(), self.is_simulated(), content, metrics, out)

@@ -21,6 +21,7 @@ pub struct DiffReport<'a> {
     pub listed_kernels: usize,
     /// Whether the text has every selected metric, rather than those that explain the time.
     pub lists_all_metrics: bool,
+    pub labels: super::Labels,
 }
 
 impl DiffReport<'_> {
@@ -65,7 +66,7 @@ impl DiffReport<'_> {
             let time =
                 |side: &Estimate| Cell::Figure(side.value.get().map_or("-".into(), duration));
             table.push([
-                short_label(pair, name_width).into(),
+                short_label(self, pair, name_width).into(),
                 Cell::Figure(if base == new {
                     new.to_string()
                 } else {
@@ -122,7 +123,7 @@ impl DiffReport<'_> {
     }
 }
 
-fn short_label(pair: &Pair<'_>, width: usize) -> String {
+fn short_label(report: &DiffReport<'_>, pair: &Pair<'_>, width: usize) -> String {
     let [base, new] = pair.groups.map(|group| {
         group
             .kernel
@@ -130,7 +131,10 @@ fn short_label(pair: &Pair<'_>, width: usize) -> String {
             .map_or(group.label.as_str(), |kernel| &kernel.name)
     });
     if base.replace(' ', "") == new.replace(' ', "") {
-        fitted(&pair.groups[1].label, width)
+        let analysis = &report.comparison.new.analysis;
+        report
+            .labels
+            .in_analysis(analysis, &pair.groups[1].label, width)
     } else {
         format!(
             "{} -> {}",

@@ -116,7 +116,10 @@ impl DiffReport<'_> {
             "noise" => "time within noise",
             _ => "no change in time",
         };
-        page.heading(&format!("{}: {how}", short_label(pair, page.width - 20)))?;
+        page.heading(&format!(
+            "{}: {how}",
+            short_label(self, pair, page.width - 20)
+        ))?;
         let listed = if self.lists_all_metrics {
             metrics.ranked()
         } else {

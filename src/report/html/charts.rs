@@ -122,7 +122,7 @@ pub(super) fn heat_map(report: &Report<'_>, rows: &[MetricRow<'_>]) -> Markup {
         return Markup::default();
     }
     let scale = format!(
-        "{} by channel, 16 to a row: from 0 (pale) to {} {} (deep).",
+        "{} by channel, 16 to a row: from 0 (faint) to {} {} (strong).",
         metric.title,
         report.figure(highest),
         compact(&report.unit(metric))

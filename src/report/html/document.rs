@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::markup::{Text, fold, note};
+use super::markup::{Text, fold, note, prose};
+use crate::analysis::glossary::TERMS;
 use crate::catalog::Metric;
 use crate::report::SIMULATED_NOTICE;
 
@@ -39,8 +40,8 @@ pub fn with_sections(
             (note(&format!("The first {} of {count} are here; -k chooses others.", taken.len())))
         }
         nav #controls hidden {
-            label { "Kernel " select #picker { @for (name, _) in &taken { option { (Text(name)) } } } }
-            label { "Search " input #search type="search" placeholder="name, id or meaning ( / )"; }
+            label { "Kernel " select #picker autocomplete="off" { @for (name, _) in &taken { option { (Text(name)) } } } }
+            label { "Search " input #search type="search" placeholder="kernel, metric or word ( / )"; }
             label { input #explain type="checkbox"; " Show meanings" }
             output #found {}
         }
@@ -82,6 +83,7 @@ pub fn write_page<'a>(
                     @if is_simulated { p.alert { (SIMULATED_NOTICE) } }
                     (content)
                     (fold("What each metric means", false, meanings))
+                    (fold("Glossary", false, html! { dl.glossary { @for term in &*TERMS { dt { (term.word) } dd { (prose(&term.meaning)) } } } }))
                 }
                 script { "\n" (PreEscaped(SCRIPT)) }
             }

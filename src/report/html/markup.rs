@@ -2,6 +2,7 @@
 
 use maud::{Markup, Render, html};
 
+use crate::analysis::glossary::term;
 use crate::base::table::Table;
 use crate::base::text::printable;
 
@@ -13,6 +14,11 @@ impl Render for Text<'_> {
         let lines = self.0.split('\n').map(printable);
         Vec::from_iter(lines).join("\n").render_to(out);
     }
+}
+
+/// Our own text, in which backticks mark code.
+pub fn prose(text: &str) -> Markup {
+    html! { @for (number, part) in text.split('`').enumerate() { @if number % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
 pub fn note(text: &str) -> Markup {
@@ -44,7 +50,7 @@ fn rows(table: &Table, class: Option<&str>, link_column: Option<usize>) -> Marku
     html! {
         table class=[class] {
             thead; tr;
-            @for (name, class) in table.columns.iter().zip(&classes) { th class=[class]; (Text(name)) }
+            @for (name, class) in table.columns.iter().zip(&classes) { th class=[class] title=[link_column.and(term(name)).map(|term| &term.meaning)]; (Text(name)) }
             tbody;
             @for (number, row) in table.rows.iter().enumerate() {
                 tr;

@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use maud::{Markup, html};
 
 use self::document::{MOST_LISTED, alerts, with_sections, write_page};
-use self::markup::{Text, fold, linked_table, metric_fold, note, table};
+use self::markup::{Text, fold, linked_table, metric_fold, note, prose, table};
 use super::data::MetricRow;
 use super::summary::{evidence_text, gain_text, load_legend, verdict_table};
 use super::tables::{Legend, metric_table};
@@ -28,7 +28,7 @@ const LEADING_FINDINGS: usize = 3;
 pub fn write_html(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
     let (heaviest, groups) = (report.heaviest(MOST_LISTED), &report.analysis.groups);
     let findings = report.leading_findings(LEADING_FINDINGS);
-    let mut system = lists::system_facts(report);
+    let mut system = lists::labelled_facts(report);
     system.rows.truncate(MOST_LISTED);
     system.drop_empty_columns();
     let top = html! {
@@ -46,7 +46,9 @@ pub fn write_html(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
             h2 { "What to fix first" }
             .cards {
                 @for (index, finding) in findings {
-                    (finding_card(finding, Some(&report.name(&groups[index].label, NAME_WIDTH / 2))))
+                    @let name = format!("{} (#{})", report.name(&groups[index].label, NAME_WIDTH / 2), report.number_of(index));
+                    @let place = heaviest.iter().position(|&(own, ..)| own == index).unwrap_or(usize::MAX);
+                    (finding_card(finding, Some(&name), place))
                 }
             }
         }
@@ -54,11 +56,14 @@ pub fn write_html(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
         (fold("System", false, table(&system)))
     };
     let mut legend = Legend::default();
-    let sections = heaviest.iter().map(|&(index, group, _)| {
-        let name = report.name(&group.label, NAME_WIDTH);
-        let name = format!("{}  {name}", report.number_of(index));
-        (name, section(report, index, group, &mut legend))
-    });
+    let sections = heaviest
+        .iter()
+        .enumerate()
+        .map(|(place, &(index, group, _))| {
+            let name = report.name(&group.label, NAME_WIDTH);
+            let name = format!("{}  {name}", report.number_of(index));
+            (name, section(report, [place, index], group, &mut legend))
+        });
     let content = html! {
         (with_sections(top, sections, groups.len()))
         @for (mark, meaning) in legend.entries() { (note(&format!("{mark}  {meaning}"))) }
@@ -73,20 +78,31 @@ pub fn write_html(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
     )
 }
 
-fn finding_card(finding: &Finding, kernel: Option<&str>) -> Markup {
+/// `place` is the number of the kernel's section.
+fn finding_card(finding: &Finding, kernel: Option<&str>, place: usize) -> Markup {
     html! {
         article.card {
-            p.note { @if let Some(kernel) = kernel { (Text(kernel)) ": " } (finding.key) }
+            p.note { @if let Some(kernel) = kernel { a href={ "#section-" (place) } { (Text(kernel)) } ": " } (finding.key) }
             h4 { (finding.title) }
             p { (Text(&evidence_text(finding))) }
+            p.note {
+                @for (id, key) in finding.evidence.iter().filter_map(|it| it.metric.as_ref()) {
+                    a href={ "#section-" (place) "/" (id) } { "[" (id) "]" } " " (key) " "
+                }
+            }
             @for line in super::summary::line_texts(finding) { p { code { (Text(&line)) } } }
-            p.advice { (finding.advice) }
+            p.advice { (prose(finding.advice)) }
             @if let Some(gain) = gain_text(finding) { p.gain { "Gain: " (gain) } }
         }
     }
 }
 
-fn section(report: &Report<'_>, index: usize, group: &Group, legend: &mut Legend) -> Markup {
+fn section(
+    report: &Report<'_>,
+    [place, index]: [usize; 2],
+    group: &Group,
+    legend: &mut Legend,
+) -> Markup {
     let diagnosis = &report.diagnoses[index];
     html! {
         p.name { (Text(&shorten(&group.label, 2000))) }
@@ -105,7 +121,7 @@ fn section(report: &Report<'_>, index: usize, group: &Group, legend: &mut Legend
                 }
             }
             .card { h4 { "Launch times" } (charts::spread_chart(&[("launches", &group.time)])) }
-            @for finding in &diagnosis.findings { (finding_card(finding, None)) }
+            @for finding in &diagnosis.findings { (finding_card(finding, None, place)) }
         }
         @if let Some(mix) = code::mix_table(report, index) {
             (fold(code::TITLE, true, html! {

@@ -26,6 +26,12 @@ for (const term of document.querySelectorAll(".meanings dt")) {
   meanings.set(term.textContent.split(" ")[0], term.nextElementSibling?.textContent ?? "");
 }
 
+/** @type {Map<string, string>} By word, in lower case. */
+const glossary = new Map();
+for (const term of document.querySelectorAll(".glossary dt")) {
+  glossary.set(term.textContent.toLowerCase(), term.nextElementSibling?.textContent ?? "");
+}
+
 /** @type {WeakMap<HTMLDetailsElement, boolean>} Whether each table was open before the search. */
 const wasOpen = new WeakMap();
 
@@ -59,13 +65,14 @@ function filterRows(fold, words) {
   return count;
 }
 
-/** @returns {void} */
-function update() {
-  const shown = sections[picker.selectedIndex];
+/**
+ * @param {HTMLElement} shown
+ * @param {string[]} words
+ * @returns {number} The rows that hold all the words.
+ */
+function show(shown, words) {
   for (const section of sections) section.hidden = section !== shown;
-  if (!shown) return;
   addMeanings(shown);
-  const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
   const isSearching = words.length > 0;
   let total = 0;
   for (const fold of shown.querySelectorAll("details")) {
@@ -78,31 +85,85 @@ function update() {
   }
   for (const cards of shown.querySelectorAll(".cards")) cards.toggleAttribute("hidden", isSearching);
   shown.classList.toggle("explained", explain.checked || isSearching);
-  found.textContent = isSearching ? `${total} found` : "";
+  return total;
+}
+
+/** @returns {void} */
+function update() {
+  const shown = sections[picker.selectedIndex];
+  if (!shown) return;
+  // A finding gives a metric's id in brackets.
+  const words = search.value.toLowerCase().split(/[\s[\]]+/).filter(Boolean);
+  const total = show(shown, words);
+  const meaning = glossary.get(words.join(" "));
+  found.textContent = words.length > 0 ? `${total} found. ${meaning ?? ""}`.trim() : "";
+  if (total > 0 || words.length === 0) return;
+  const named = sections.filter((section) => {
+    const name = section.querySelector(".name")?.textContent.toLowerCase() ?? "";
+    return words.every((word) => name.includes(word));
+  });
+  if (named.length === 0) {
+    if (meaning) found.textContent = meaning;
+    return;
+  }
+  const chosen = named.includes(shown) ? shown : named[0];
+  picker.selectedIndex = sections.indexOf(chosen);
+  show(chosen, []);
+  found.textContent = `${named.length} of ${sections.length} kernels found`;
 }
 
 /**
- * @param {string} hash
- * @returns {void}
+ * The address is `#section-N`, or `#section-N/WORDS` with a search.
+ * @returns {boolean} Whether it names a section.
  */
-function follow(hash) {
-  const index = sections.findIndex((section) => `#${section.id}` === hash);
-  if (index < 0) return;
+function follow() {
+  const [id, words] = location.hash.slice(1).split("/");
+  const index = sections.findIndex((section) => section.id === id);
+  if (index < 0) return false;
   picker.selectedIndex = index;
+  search.value = new URLSearchParams(`words=${words ?? ""}`).get("words") ?? "";
   update();
   sections[index].scrollIntoView();
   sections[index].focus({ preventScroll: true });
+  return true;
+}
+
+/** @returns {void} */
+function updateWithAddress() {
+  update();
+  const words = search.value ? `/${encodeURIComponent(search.value)}` : "";
+  history.replaceState(null, "", `#section-${picker.selectedIndex}${words}`);
+}
+
+/**
+ * A browser may forbid a page its storage. The theme then lasts until the next load.
+ * @param {string} [chosen]
+ * @returns {void}
+ */
+function applyTheme(chosen) {
+  try {
+    if (chosen) localStorage.setItem("rocpmc-theme", chosen);
+    chosen ??= localStorage.getItem("rocpmc-theme") ?? undefined;
+  } catch {
+    // The theme is applied all the same.
+  }
+  if (chosen) document.documentElement.dataset.theme = chosen;
 }
 
 for (const link of document.querySelectorAll("a")) {
   // A list may be longer than the sections that fitted.
-  if (!document.getElementById(link.hash.slice(1))) link.removeAttribute("href");
-  link.addEventListener("click", () => follow(link.hash));
+  if (!document.getElementById(link.hash.slice(1).split("/")[0])) link.removeAttribute("href");
+  link.addEventListener("click", (event) => {
+    if (!link.hash || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    history.pushState(null, "", link.hash);
+    follow();
+  });
 }
-picker.addEventListener("change", update);
-search.addEventListener("input", update);
+picker.addEventListener("change", updateWithAddress);
+search.addEventListener("input", updateWithAddress);
 explain.addEventListener("change", update);
-window.addEventListener("hashchange", () => follow(location.hash));
+window.addEventListener("popstate", () => follow() || window.scrollTo(0, 0));
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target === search) return;
   event.preventDefault();
@@ -111,9 +172,10 @@ document.addEventListener("keydown", (event) => {
 theme.addEventListener("click", () => {
   const root = document.documentElement;
   const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  root.dataset.theme = (root.dataset.theme ?? preferred) === "dark" ? "light" : "dark";
+  applyTheme((root.dataset.theme ?? preferred) === "dark" ? "light" : "dark");
 });
 
 theme.hidden = control("controls", HTMLElement).hidden = false;
+applyTheme();
 update();
-follow(location.hash);
+follow();

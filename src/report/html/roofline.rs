@@ -49,7 +49,8 @@ fn axes(plot: &Plot<'_>) -> Markup {
             (svg_path("grid", &format!("M{LEFT} {y:.0}H{RIGHT}")))
             (svg_text([LEFT - 6.0, y + 4.0], "end faint", &decade_label(power)))
         }
-        (svg_text([LEFT, BOTTOM + 36.0], "faint", "GOP/s over operations per byte of"))
+        (svg_text([LEFT, BOTTOM + 36.0], "faint", "Intensity, in operations per byte of"))
+        text transform={ "translate(14 " ((TOP + BOTTOM) / 2.0) ") rotate(-90)" } class="middle faint" { "Rate, in GOP/s" }
         @for (index, level) in plot.levels.iter().enumerate() {
             @let at = [LEFT + 230.0 + 60.0 * index as f64, BOTTOM + 36.0];
             (svg_text(at, &format!("strong series{index}"), &format!("● {}", level.title)))
@@ -81,6 +82,19 @@ fn roofs(plot: &Plot<'_>) -> Markup {
 }
 
 fn points(report: &Report<'_>, plot: &Plot<'_>) -> Markup {
+    let mut taken: Vec<[f64; 3]> = Vec::new();
+    // A label moves down until it is clear of those before it.
+    let mut room_for = |[x, mut y]: [f64; 2], text: &str| {
+        let width = 7.0 * text.chars().count() as f64 + 4.0;
+        while taken
+            .iter()
+            .any(|&[left, line, right]| x < right && left < x + width && (y - line).abs() < 12.0)
+        {
+            y += 12.0;
+        }
+        taken.push([x, y, x + width]);
+        [x, y]
+    };
     html! {
         @for (order, (group, point)) in plot.points.iter().enumerate().rev() {
             @let (number, label) = (report.number_of(*group), &report.analysis.groups[*group].label);
@@ -93,7 +107,10 @@ fn points(report: &Report<'_>, plot: &Plot<'_>) -> Markup {
                 }
                 @if nth == 0 && order < LABELLED_POINTS {
                     @let name = report.options.names_points.then(|| report.name(label, 24));
-                    (svg_text([x + 8.0, y + 14.0], "", &format!("{number} {}", name.unwrap_or_default())))
+                    @let text = format!("#{number} {}", name.unwrap_or_default());
+                    @let at = room_for([x + 8.0, y + 14.0], &text);
+                    (svg_path("grid", &format!("M{x:.0} {y:.0}L{:.0} {:.0}", at[0], at[1] - 4.0)))
+                    (svg_text(at, "", &text))
                 }
             }
         }

@@ -29,6 +29,7 @@ fn probe(page: &Path, script: &str) -> Option<serde_json::Value> {
         "--disable-background-networking",
         "--disable-component-update",
         "--dump-dom",
+        "--enable-logging=stderr",
     ]);
     // Chromium refuses to start as root with its sandbox.
     command.args((rustix::process::geteuid().as_raw() == 0).then_some("--no-sandbox"));
@@ -36,11 +37,12 @@ fn probe(page: &Path, script: &str) -> Option<serde_json::Value> {
         "--user-data-dir={}",
         scratch.path().join("profile").display()
     ));
-    let dom = command
+    let run = command
         .arg(format!("file://{}", probed.display()))
         .run()
-        .succeeds()
-        .stdout;
+        .succeeds();
+    assert!(!run.stderr.contains(":CONSOLE"), "{}", run.stderr);
+    let dom = run.stdout;
     let encoded = dom
         .split_once("<body>RESULT")
         .and_then(|(_, rest)| rest.split_once("END"))
@@ -132,6 +134,53 @@ fn the_page_has_every_part_and_its_controls_work() {
         "{found:?}"
     );
     assert_ne!(result["themes"][0], result["themes"][1]);
+}
+
+#[test]
+fn links_and_searches_lead_to_the_right_kernel() {
+    let scratch = scratch();
+    let kernels = ["--kernels", "stream_copy,strided_read,transpose"];
+    let page = write_report(&simulate(scratch.path(), "w", &[], &kernels));
+    let script = r##"
+        const visible = (selector) => [...document.querySelectorAll(selector)].filter((element) => element.checkVisibility());
+        const state = () => [location.hash, visible("section .name")[0].textContent.split("(")[0]];
+        const set = (id, value, event) => { const control = document.getElementById(id); control.value = value; control.dispatchEvent(new Event(event)); };
+        const result = {};
+        set("picker", document.getElementById("picker").options[2].value, "change");
+        result.picked = state();
+        document.querySelectorAll("main > .cards .card")[1].querySelector("a[href*='/']").click();
+        result.followed = [state()[1], visible("section tbody tr")[0].cells[0].textContent === location.hash.split("/")[1]];
+        set("search", "[12.2.3]", "input");
+        result.by_id = visible("section tbody tr").length;
+        set("search", "stream_copy", "input");
+        result.by_name = state()[1];
+        set("search", "limiter", "input");
+        result.word = document.getElementById("found").textContent;
+        result.advice = document.querySelector(".advice code").textContent;
+        document.querySelector("button").click();
+        result.theme = localStorage.getItem("rocpmc-theme") === document.documentElement.dataset.theme;
+        return result;
+    "##;
+    let Some(mut result) = probe(&page, script) else {
+        return;
+    };
+    assert!(
+        result["word"]
+            .take()
+            .as_str()
+            .unwrap()
+            .contains("sets a kernel's pace")
+    );
+    let expected = serde_json::json!({
+        "picked": ["#section-2", "stream_copy"],
+        "followed": ["strided_read", true],
+        "by_id": 1,
+        "by_name": "stream_copy",
+        "word": null,
+        "advice": "rocpmc check",
+        "theme": true,
+    });
+    assert_eq!(result, expected);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The README, the pages under `docs/` and the help texts say only what is true.
 
 mod shell_examples;
+mod words;
 
 use std::env;
 use std::fs;
