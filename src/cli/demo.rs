@@ -53,6 +53,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let trial = ["rocpmc", "analyze", "--path=demo"].map(OsString::from);
+    if let Err(error) = Cli::try_parse_from(trial.iter().chain(&args.flags)) {
+        let error = error.to_string();
+        let cause = error.lines().next().unwrap_or_default();
+        anyhow::bail!(
+            "{}. Give the flags of `demo` first, and those of `analyze` after them",
+            cause.trim_start_matches("error: ")
+        );
+    }
     let device = Device::of(&args.arch)?;
     let definitions = Definitions::default();
     let selection = Selection::parse(&args.blocks, &definitions)?;

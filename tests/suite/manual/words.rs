@@ -63,6 +63,12 @@ fn the_demo_is_short_unless_it_is_asked_for_more() {
 }
 
 #[test]
+fn the_demo_says_where_its_own_flags_go() {
+    let run = rocpmc(["demo", "--tables", "1", "--fixed"]).run();
+    run.exits(2).says("'--fixed'").says("flags of `demo` first");
+}
+
+#[test]
 fn no_two_kernels_have_one_label() {
     let Some(workload) = recording("mixbench_MI200") else {
         return;
