@@ -47,13 +47,21 @@ pub fn completions(args: &CompletionsArgs) -> anyhow::Result<Exit> {
 
 /// clap_complete would offer hidden flags and commands.
 fn without_hidden(command: &clap::Command) -> clap::Command {
+    // clap takes only names that last as long as the program.
+    let lasting = |name: &str| -> &'static str { String::leak(name.to_owned()) };
     let shown = command.get_arguments().filter(|flag| !flag.is_hide_set());
     // Without their rules, which may name a hidden flag.
     let flags = shown.map(|flag| {
         let values = clap::builder::PossibleValuesParser::new(flag.get_possible_values());
         let bare = clap::Arg::new(flag.get_id())
             .short(flag.get_short())
-            .long(flag.get_long().map(|long| &*String::leak(long.to_owned())))
+            .long(flag.get_long().map(lasting))
+            .visible_aliases(
+                flag.get_visible_aliases()
+                    .into_iter()
+                    .flatten()
+                    .map(lasting),
+            )
             .help(flag.get_help().cloned().unwrap_or_default())
             .action(flag.get_action().clone())
             .global(flag.is_global_set());
@@ -69,7 +77,7 @@ fn without_hidden(command: &clap::Command) -> clap::Command {
         }
     });
     let commands = command.get_subcommands().filter(|own| !own.is_hide_set());
-    clap::Command::new(&*String::leak(command.get_name().to_owned()))
+    clap::Command::new(lasting(command.get_name()))
         .about(command.get_about().cloned().unwrap_or_default())
         .version(env!("CARGO_PKG_VERSION"))
         .disable_version_flag(true)

@@ -114,6 +114,7 @@ fn completions_offer_nothing_hidden() {
             .run()
             .succeeds()
             .prints("max-stat-num")
+            .prints("output-directory")
             .prints("markdown")
             .stdout;
         assert!(
