@@ -126,9 +126,10 @@ impl Doubts {
                     .flat_map(|own| calm.iter().map(move |other| (*own, *other)))
                     .filter(|(own, other)| refutes(other, own))
             };
-            let conflict = racing
+            let in_memory = racing
                 .iter()
-                .find_map(|attempt| attempt.findings.conflicts.get(&sites));
+                .find_map(|attempt| attempt.findings.conflicts.get(&sites))
+                .filter(|conflict| conflict.space == Space::Global);
             let is_alike = |own: &Attempt, other: &Attempt| {
                 without_contents(own.launch()) == without_contents(other.launch())
             };
@@ -139,14 +140,9 @@ impl Doubts {
                 Standing::NeedsData
             } else if pairs().next().is_some() {
                 Standing::Refuted
-            } else if conflict.is_some_and(|conflict| {
-                conflict.space == Space::Global
-                    && (conflict.is_overlap() || conflict.is_between_workgroups())
-            }) {
+            } else if in_memory.is_some_and(|it| it.is_overlap() || it.is_between_workgroups()) {
                 Standing::Unsettled
-            } else if conflict.is_some_and(|conflict| conflict.space == Space::Global)
-                && rests_on_data(&racing, sites)
-            {
+            } else if in_memory.is_some() && rests_on_data(&racing, sites) {
                 Standing::NeedsData
             } else {
                 Standing::Firm

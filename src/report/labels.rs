@@ -4,7 +4,7 @@ use std::sync::{Mutex, OnceLock};
 
 use foldhash::HashMap;
 
-use super::names::fitted;
+use super::names::{fitted, is_tile};
 use crate::analysis::Analysis;
 use crate::base::table::{display_width, shorten};
 use crate::base::text::printable;
@@ -122,12 +122,6 @@ fn marks_of(kernels: &[(usize, &str)]) -> HashMap<String, Vec<String>> {
 fn is_telling(word: &str) -> bool {
     let word = word.to_lowercase();
     is_tile(&word) || word.contains("functor") || word.ends_with("ops") || word.ends_with("_cuda")
-}
-
-pub(super) fn is_tile(word: &str) -> bool {
-    let is_size =
-        |three: &[u8]| three[0].is_ascii_digit() && three[1] == b'x' && three[2].is_ascii_digit();
-    word.as_bytes().windows(3).any(is_size)
 }
 
 fn distinct(

@@ -1,7 +1,6 @@
 //! Kernel names, shortened for display only.
 
 use super::Report;
-use super::labels::is_tile;
 use crate::analysis::GroupBy;
 use crate::base::table::{display_width, shorten};
 use crate::base::text::printable;
@@ -94,6 +93,12 @@ pub(super) fn fitted(name: &str, width: usize) -> String {
                 None => shorten(tail, width).into_owned(),
             }
         })
+}
+
+pub(super) fn is_tile(word: &str) -> bool {
+    let is_size =
+        |three: &[u8]| three[0].is_ascii_digit() && three[1] == b'x' && three[2].is_ascii_digit();
+    word.as_bytes().windows(3).any(is_size)
 }
 
 /// Empties the brackets that are nested `depth` deep, counting from 1.

@@ -1,4 +1,4 @@
-//! Moves data between rows and memory. Every pointer comes from [`Port::find`], which checks its bounds.
+//! Moves data between rows and memory. Every pointer comes from a [`Window`], and is held against its bounds.
 //!
 //! Threads share global memory as a GPU's workgroups do, with plain loads and stores. A kernel that
 //! races may read torn or stale data, but no host address depends on such data unchecked.

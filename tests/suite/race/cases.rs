@@ -1,7 +1,5 @@
 //! Faults that kernel authors have reported, each beside its mended twin.
 
-use std::path::Path;
-
 use serde_json::Value;
 
 use super::each;
@@ -101,7 +99,7 @@ fn defaults_call_nothing_clean_that_is_not() {
         "out_of_bounds",
         "unreached_race",
     ] {
-        let script = Path::new(&folder).join(format!("check_{name}.py"));
+        let script = folder.join(format!("check_{name}.py"));
         program(&python)
             .arg("-B")
             .arg(script)
