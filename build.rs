@@ -19,6 +19,7 @@ fn main() {
     if env::var_os("CARGO_FEATURE_CLI").is_some() {
         println!("cargo::rerun-if-changed=Cargo.lock");
         embed_feature("tool-library", "TOOL_LIBRARY_SHA256");
+        embed_feature("emulated-gpu", "EMULATED_GPU_SHA256");
         embed_feature("simulated-sdk", "SIMULATED_SDK_SHA256");
         embed_guard();
         println!("cargo::rerun-if-changed={PYTHON_HOOKS}");
@@ -51,7 +52,7 @@ fn embed_guard() {
 /// Leaves `FEATURE.so` in `OUT_DIR`, and its hash in the compile-time variable `hash_variable`.
 fn embed_feature(feature: &str, hash_variable: &str) {
     let out_dir = PathBuf::from(variable("OUT_DIR"));
-    let built = build_library(feature, &nested_target_dir(&out_dir).join(feature));
+    let built = build_library(feature, &nested_target_dir(&out_dir));
     fs::copy(&built, out_dir.join(format!("{feature}.so"))).expect("OUT_DIR is writable");
     export_hash(&built, hash_variable);
     watch_sources(&built.with_extension("d"));
@@ -67,7 +68,7 @@ fn export_hash(library: &Path, variable: &str) {
 }
 
 /// `OUT_DIR` differs between `build`, `check` and `clippy`. The profile's folder above it lets
-/// them share one nested build.
+/// them share one nested build, in which the libraries share their dependencies.
 fn nested_target_dir(out_dir: &Path) -> PathBuf {
     let profile_dir = out_dir
         .ancestors()
@@ -96,8 +97,6 @@ fn build_library(feature: &str, target_dir: &Path) -> PathBuf {
             &target,
         ])
         .args((profile == "release").then_some("--release"))
-        // Link-time optimization is a quarter of this build, and gains these libraries little.
-        .env("CARGO_PROFILE_RELEASE_LTO", "off")
         .arg("--target-dir")
         .arg(target_dir)
         // Callbacks and threads outlive any dlclose, so the library must stay mapped.

@@ -45,6 +45,7 @@ pub struct Report {
     study: Study,
     warnings: Vec<String>,
     is_simulated: bool,
+    is_emulated: bool,
 }
 
 /// All chosen launches of one kernel. It displays as its name, made safe for a terminal.
@@ -171,6 +172,7 @@ impl Profile {
             study: study.map_err(error)?,
             warnings: self.workload.recording().warnings.to_vec(),
             is_simulated: self.workload.is_simulated(),
+            is_emulated: self.workload.is_emulated(),
         })
     }
 }
@@ -236,6 +238,11 @@ impl Report {
     /// Whether the numbers come from rocpmc's simulated GPU, and not from hardware.
     pub fn is_simulated(&self) -> bool {
         self.is_simulated
+    }
+
+    /// Whether they come from `rocpmc emulate`, which has exact counts and no times.
+    pub fn is_emulated(&self) -> bool {
+        self.is_emulated
     }
 }
 

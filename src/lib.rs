@@ -33,22 +33,22 @@ pub(crate) mod matrix;
 #[cfg(feature = "cli")]
 pub(crate) mod report;
 
-#[cfg(any(feature = "cli", feature = "simulated-sdk"))]
+#[cfg(any(feature = "cli", feature = "simulated-sdk", feature = "emulated-gpu"))]
 pub(crate) mod sim;
 
 #[cfg(feature = "cli")]
 pub(crate) mod race;
 
-#[cfg(any(feature = "cli", feature = "tool-library"))]
+#[cfg(any(feature = "cli", feature = "tool-library", feature = "emulated-gpu"))]
 pub(crate) mod profile;
 
 #[cfg(feature = "analyzer")]
 pub(crate) mod analysis;
 
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", feature = "emulated-gpu"))]
 pub(crate) mod emulator;
 
-#[cfg(feature = "analyzer")]
+#[cfg(feature = "code-objects")]
 pub(crate) mod isa;
 
 #[cfg(feature = "collector")]
@@ -60,7 +60,7 @@ pub(crate) mod recording;
 #[cfg(feature = "collector")]
 pub(crate) mod base;
 
-#[cfg(any(feature = "cli", feature = "tool-library"))]
+#[cfg(any(feature = "cli", feature = "tool-library", feature = "emulated-gpu"))]
 #[path = "../sys/mod.rs"]
 pub(crate) mod sys;
 

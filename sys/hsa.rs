@@ -1,4 +1,4 @@
-//! The few parts of ROCr's function table and queues that the collector uses.
+//! The few parts of ROCr's function table and queues that rocpmc uses.
 //!
 //! The table only ever grows at its end, so a function keeps its position.
 
@@ -6,6 +6,7 @@ use std::ffi::c_void;
 
 pub type Status = u32;
 pub const SUCCESS: Status = 0;
+pub const ERROR: Status = 0x1000;
 
 #[repr(C)]
 pub struct ApiTable {
@@ -27,11 +28,24 @@ pub mod core {
     pub const INIT: usize = 2;
     pub const SHUT_DOWN: usize = 3;
     pub const QUEUE_CREATE: usize = 9;
+    pub const QUEUE_DESTROY: usize = 11;
+    pub const MEMORY_COPY: usize = 37;
+    pub const SIGNAL_CREATE: usize = 39;
+    pub const SIGNAL_DESTROY: usize = 40;
+    pub const SIGNAL_STORE_RELAXED: usize = 43;
+    pub const SIGNAL_STORE: usize = 44;
+    pub const SIGNAL_WAIT_RELAXED: usize = 45;
+    pub const SIGNAL_WAIT: usize = 46;
     pub const EXECUTABLE_DESTROY: usize = 86;
+    pub const EXTENSION_TABLE: usize = 100;
+    pub const READER_FROM_MEMORY: usize = 118;
+    pub const READER_DESTROY: usize = 119;
+    pub const LOAD_CODE_OBJECT: usize = 122;
 }
 
 /// The same for the table of AMD's extensions.
 pub mod amd {
+    pub const POINTER_INFO: usize = 30;
     pub const QUEUE_INTERCEPT_CREATE: usize = 39;
     pub const QUEUE_INTERCEPT_REGISTER: usize = 40;
     /// From ROCm 10.
@@ -56,7 +70,23 @@ pub struct QueueDescriptor {
     _engine: [u64; 7],
 }
 
-pub const QUEUE_DESCRIPTOR_VERSION: u16 = 1;
+const QUEUE_DESCRIPTOR_VERSION: u16 = 1;
+
+/// The queues of a call of `hsa_amd_queue_create`. Another version's descriptors may have another size.
+///
+/// # Safety
+///
+/// The arguments must be that call's.
+pub unsafe fn queues_made(
+    status: Status,
+    first: *mut QueueDescriptor,
+    count: u32,
+) -> impl Iterator<Item = *mut Queue> {
+    let count = if status == SUCCESS { count } else { 0 };
+    // SAFETY: the caller vouches for the list, and none is read after one of another version.
+    let each = (0..count as usize).map(move |index| unsafe { &*first.add(index) });
+    each.map_while(|one| (one.version == QUEUE_DESCRIPTOR_VERSION).then_some(one.queue))
+}
 
 #[repr(C)]
 pub struct Packet {
@@ -102,3 +132,55 @@ pub type QueuesCreate = unsafe extern "C" fn(u64, *mut QueueDescriptor, u32) -> 
 pub type AsyncFunction = unsafe extern "C" fn(extern "C" fn(*mut c_void), *mut c_void) -> Status;
 pub type InitOrShutDown = unsafe extern "C" fn() -> Status;
 pub type ExecutableDestroy = unsafe extern "C" fn(u64) -> Status;
+pub type QueueDestroy = unsafe extern "C" fn(*mut Queue) -> Status;
+pub type MemoryCopy = unsafe extern "C" fn(*mut u8, u64, usize) -> Status;
+pub type SignalCreate = unsafe extern "C" fn(i64, u32, *const u64, *mut u64) -> Status;
+pub type SignalDestroy = unsafe extern "C" fn(u64) -> Status;
+pub type SignalStore = unsafe extern "C" fn(u64, i64);
+/// A signal, a condition, its operand, a timeout and a way to wait.
+pub type SignalWait = unsafe extern "C" fn(u64, u32, i64, u64, u32) -> i64;
+pub type ExtensionTable = unsafe extern "C" fn(u16, u16, usize, *mut c_void) -> Status;
+/// An executable, an agent, a reader and options.
+pub type LoadCodeObject = unsafe extern "C" fn(u64, u64, u64, *const c_void, *mut u64) -> Status;
+pub type PointerQuery =
+    unsafe extern "C" fn(u64, *mut PointerInfo, usize, *mut u32, *mut c_void) -> Status;
+
+pub const WAIT_BLOCKED: u32 = 0;
+pub const CONDITION_LESS: u32 = 2;
+
+/// The start of what the runtime knows of an allocation.
+#[repr(C)]
+#[derive(Default)]
+pub struct PointerInfo {
+    pub size: u32,
+    pub kind: u32,
+    pub agent_address: u64,
+    pub host_address: u64,
+    pub bytes: u64,
+}
+
+pub mod pointer {
+    pub const ALLOCATED: u32 = 1;
+    /// The host's own memory, which has another address on the GPU.
+    pub const LOCKED: u32 = 2;
+    pub const SHARED: u32 = 4;
+    /// A piece of a range that was reserved and mapped by hand. From ROCm 7.1.
+    pub const MAPPED: u32 = 6;
+}
+
+/// AMD's loader extension, in version 1.1.
+pub mod loader {
+    pub const EXTENSION: u16 = 513;
+    pub const FILE_ADDRESS: u32 = 5;
+    pub const FILE_BYTES: u32 = 6;
+    pub const LOAD_DELTA: u32 = 8;
+    pub const LOAD_BASE: u32 = 9;
+    pub const LOAD_BYTES: u32 = 10;
+
+    #[repr(C)]
+    #[derive(Default)]
+    pub struct Functions {
+        _others: [usize; 4],
+        pub info: Option<unsafe extern "C" fn(u64, u32, *mut u64) -> super::Status>,
+    }
+}

@@ -36,7 +36,9 @@ __device__ inline unsigned atomicAdd(unsigned* sum, unsigned value) {
 #include <vector>
 
 // Enough launches for one run of the profiler to go through all its passes.
-constexpr unsigned LAUNCHES = 40;
+#ifndef LAUNCHES
+#define LAUNCHES 40u
+#endif
 
 inline void check(hipError_t status) {
     if (status != hipSuccess) {

@@ -40,6 +40,9 @@ pub struct Group {
     pub time: Spread,
     /// Its share of the GPU time of all kernels, in percent.
     pub time_pct: Option<f64>,
+    /// On the emulated GPU: what all its launches executed, and the share of all kernels' that this is.
+    pub instructions: f64,
+    pub instructions_pct: Option<f64>,
     pub timelines: BTreeMap<ProcessOnGpu, Timeline>,
     /// Active cycles over duration, in MHz.
     pub effective_clock_mhz: Value,
@@ -113,6 +116,8 @@ impl Group {
             launch_count: tally.durations.launches,
             time: tally.durations.time,
             time_pct: None,
+            instructions: tally.durations.instructions,
+            instructions_pct: None,
             timelines: tally.timelines.into_iter().collect(),
             effective_clock_mhz: clock_ghz.scaled(|ghz| ghz * 1e3),
             is_short: false,
@@ -134,6 +139,11 @@ impl Group {
                 .mean()
                 .is_some_and(|mean_ns| mean_ns > 0.0 && mean_ns < SHORT_BELOW_NS),
         }
+    }
+
+    /// How much it matters: its share of the time, or on the emulated GPU of the instructions.
+    pub fn share_pct(&self) -> Option<f64> {
+        self.time_pct.or(self.instructions_pct)
     }
 
     pub fn launches(&self) -> impl Iterator<Item = Launches<'_>> {

@@ -10,7 +10,7 @@ use regex_lite::Regex;
 use super::code::{Code, Wanted, brief};
 use super::{AnalysisError, Filter, Workload};
 use crate::isa::{self, Class, Instruction, Listing};
-use crate::recording::dispatch::{ISSUED, SampleLabel, Samples, Site, in_ranges};
+use crate::recording::dispatch::{ISSUED, Measure, SampleLabel, Samples, Site, in_ranges};
 
 #[derive(Default)]
 pub struct HotLines {
@@ -49,6 +49,8 @@ pub struct Spot {
     /// Of its samples, those that wait for vector memory.
     pub memory_waits: u64,
     pub stalls: BTreeMap<Arc<str>, u64>,
+    /// On the emulated GPU, by [`Measure`]. Its executions stand for its samples there.
+    pub counts: [u64; Measure::NAMES.len()],
 }
 
 type Counts = HashMap<(SampleLabel, Option<u64>), u64>;
@@ -85,6 +87,10 @@ impl Place {
 }
 
 impl Spot {
+    pub fn count(&self, measure: Measure) -> u64 {
+        self.counts[measure as usize]
+    }
+
     /// The commonest reason, unless no wave was stalled here.
     pub fn stall_reason(&self) -> Option<(&str, u64)> {
         let stalled = self
@@ -100,6 +106,10 @@ impl Spot {
         self.samples += other.samples;
         self.charged += other.charged;
         self.memory_waits += other.memory_waits;
+        self.counts
+            .iter_mut()
+            .zip(other.counts)
+            .for_each(|(own, other)| *own += other);
         other
             .stalls
             .iter()
@@ -176,14 +186,16 @@ impl HotLines {
             |(((name, _), counts), code)| {
                 let located = code.map(|code| located(counts, &code, name)).transpose();
                 let located = located.map_err(|why| workload.recording().warnings.add(why));
+                let refutes_code = located.is_err();
+                let spots = located
+                    .ok()
+                    .flatten()
+                    .unwrap_or_else(|| as_recorded(counts));
                 HotKernel {
                     name: name.clone(),
-                    samples: counts.values().sum(),
-                    refutes_code: located.is_err(),
-                    spots: located
-                        .ok()
-                        .flatten()
-                        .unwrap_or_else(|| as_recorded(counts)),
+                    samples: spots.iter().map(|spot| spot.samples).sum(),
+                    refutes_code,
+                    spots,
                 }
             },
         ));
@@ -275,6 +287,15 @@ impl Spots {
         wait: &Instruction,
         awaited: Option<Place>,
     ) {
+        if let Some(measure) = Measure::NAMES
+            .iter()
+            .position(|name| **name == *label.measure)
+        {
+            let spot = self.at(place);
+            spot.counts[measure] += count;
+            spot.samples = spot.count(Measure::Executions);
+            return spot.charged = spot.samples;
+        }
         let is_stalled = &*label.stall_reason != ISSUED;
         self.at(awaited
             .filter(|_| is_stalled)

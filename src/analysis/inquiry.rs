@@ -11,7 +11,7 @@ use super::{
     raw_counter_block,
 };
 use crate::catalog::{Block, Definitions, Selection};
-use crate::recording::dispatch::{Recording, canonical_counter};
+use crate::recording::dispatch::canonical_counter;
 use crate::recording::store::Config;
 
 #[derive(Default)]
@@ -47,7 +47,7 @@ impl Inquiry {
         definitions: &Definitions,
         progress: Option<&(dyn Fn(f64) + Sync)>,
     ) -> Result<Study, AnalysisError> {
-        let selection = self.selection(workload.recording(), definitions)?;
+        let selection = self.selection(workload, definitions)?;
         let mut query = Query {
             blocks: self.blocks(workload, &selection)?,
             progress,
@@ -103,11 +103,14 @@ impl Inquiry {
 
     fn selection(
         &self,
-        recording: &Recording,
+        workload: &Workload,
         definitions: &Definitions,
     ) -> Result<Selection, AnalysisError> {
+        let recording = workload.recording();
         if let Some(given) = &self.selection {
             return Ok(given.clone());
+        } else if workload.is_emulated() && !self.is_narrowed() {
+            return Ok(Selection::of_emulated_gpu());
         }
         if self.is_narrowed()
             || recording.counters.is_empty()

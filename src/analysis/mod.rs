@@ -53,4 +53,4 @@ pub use raw_counters::{RAW_COUNTER_BLOCK, raw_counter_block};
 pub use spread::Spread;
 pub use tally::{GroupKey, LaunchTime, ProcessOnGpu, Timeline};
 pub use value::{Flag, Flags, Missing, Value};
-pub use workload::Workload;
+pub use workload::{StandIn, Workload};

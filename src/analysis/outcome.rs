@@ -58,6 +58,8 @@ pub struct KernelTime {
     /// The durations, in nanoseconds.
     pub time: Spread,
     pub time_pct: Option<f64>,
+    /// Of all its launches, if the GPU was emulated.
+    pub instructions: f64,
     /// Whether the kernel filter lets it through.
     pub is_chosen: bool,
 }
@@ -170,9 +172,8 @@ pub(super) fn ranking(
 fn top_kernels(timed: HashMap<Kernel, Durations>, filter: &Filter) -> Vec<KernelTime> {
     let mut timed: Vec<_> = timed.into_iter().collect();
     timed.sort_by(|a, b| {
-        b.1.time
-            .sum()
-            .total_cmp(&a.1.time.sum())
+        b.1.weight()
+            .total_cmp(&a.1.weight())
             .then_with(|| a.0.cmp(&b.0))
     });
     let total_ns: f64 = timed
@@ -191,6 +192,7 @@ fn top_kernels(timed: HashMap<Kernel, Durations>, filter: &Filter) -> Vec<Kernel
         launch_count: durations.launches,
         time_pct: percent(&durations.time, total_ns),
         time: durations.time,
+        instructions: durations.instructions,
         is_chosen: filter.admits_kernel(&kernel.name, |wanted| wanted == rank),
         kernel,
     };
@@ -213,14 +215,14 @@ fn groups(
         .map(|(rank, timed)| (&timed.kernel, rank))
         .collect();
     let total_ns = kernels.iter().map(|timed| timed.time.sum()).sum();
+    let all_instructions: f64 = kernels.iter().map(|timed| timed.instructions).sum();
     let mut tallies: Vec<_> = tallies.into_iter().collect();
     tallies.sort_by(|(a, ours), (b, theirs)| match (a, b) {
         (GroupKey::Kernel(a), GroupKey::Kernel(b)) => ranks[a].cmp(&ranks[b]),
         (GroupKey::Range(_) | GroupKey::Operator(_) | GroupKey::Shape(..), _) => theirs
             .durations
-            .time
-            .sum()
-            .total_cmp(&ours.durations.time.sum())
+            .weight()
+            .total_cmp(&ours.durations.weight())
             .then_with(|| a.cmp(b)),
         _ => a.cmp(b),
     });
@@ -261,6 +263,8 @@ fn groups(
         let mut group = Group::new(key, label, tally, formulas, is_detailed);
         group.kernel_rank = group.kernel.as_ref().map(|kernel| ranks[kernel]);
         group.time_pct = percent(&group.time, total_ns);
+        group.instructions_pct =
+            (all_instructions > 0.0).then(|| 100.0 * group.instructions / all_instructions);
         group
     };
     tallies.into_iter().map(group).collect()

@@ -27,6 +27,7 @@ pub fn raw_counter_block(counters: &[String]) -> Block {
         id: RAW_COUNTER_BLOCK,
         title,
         aliases: Vec::new(),
+        is_on_request: false,
         tables: vec![table],
     }
 }

@@ -106,6 +106,8 @@ pub(super) struct Tally {
 pub(super) struct Durations {
     pub launches: u64,
     pub time: Spread,
+    /// Only on the emulated GPU, where they take the place of the time in every ranking.
+    pub instructions: f64,
 }
 
 #[derive(Default)]
@@ -208,6 +210,7 @@ impl Default for Durations {
         Self {
             launches: 0,
             time: Spread::new(Some(EXACT_QUANTILES)),
+            instructions: 0.0,
         }
     }
 }
@@ -221,6 +224,11 @@ impl Durations {
     fn merge(&mut self, other: Self) {
         self.launches += other.launches;
         self.time.merge(&other.time);
+        self.instructions += other.instructions;
+    }
+
+    pub fn weight(&self) -> f64 {
+        self.time.sum() + self.instructions
     }
 }
 

@@ -22,6 +22,30 @@ pub struct Workload {
     pub(super) stand_ins: Vec<(Expr, Expr)>,
 }
 
+/// Every rendering says so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StandIn {
+    Simulated,
+    Emulated,
+}
+
+impl StandIn {
+    pub fn name(self) -> &'static str {
+        ["simulated", "emulated"][self as usize]
+    }
+
+    pub fn notice(self) -> &'static str {
+        match self {
+            Self::Simulated => {
+                "SIMULATED: these numbers come from rocpmc's simulated GPU, not from hardware."
+            }
+            Self::Emulated => {
+                "EMULATED: the CPU executed these kernels. The counts are exact, and there are no times."
+            }
+        }
+    }
+}
+
 impl Workload {
     /// Where launches ran on several architectures, takes the busiest that `filter` admits.
     pub fn new(
@@ -70,6 +94,19 @@ impl Workload {
     /// Whether any of it came from the simulated GPU.
     pub fn is_simulated(&self) -> bool {
         self.recording().agents.iter().any(Agent::is_simulated)
+    }
+
+    /// Whether it comes from `rocpmc emulate`, and so has exact counts and no times.
+    pub fn is_emulated(&self) -> bool {
+        self.recording().agents.iter().any(Agent::is_emulated)
+    }
+
+    /// What stood in for a GPU, if anything did.
+    pub fn stand_in(&self) -> Option<StandIn> {
+        let emulated = self.is_emulated().then_some(StandIn::Emulated);
+        self.is_simulated()
+            .then_some(StandIn::Simulated)
+            .or(emulated)
     }
 
     /// The selected blocks, with only their selected metrics.

@@ -9,6 +9,11 @@ pub fn digest(bytes: impl AsRef<[u8]>, digits: usize) -> String {
     hex
 }
 
+/// Names a code object, in tables and as a file.
+pub fn code_hash(bytes: &[u8]) -> String {
+    digest(bytes, 16)
+}
+
 pub fn hexadecimal(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -30,6 +30,12 @@ pub static SIMULATED_SDK: Library = Library {
     bytes: include_bytes!(concat!(env!("OUT_DIR"), "/simulated-sdk.so")),
 };
 
+pub static EMULATED_GPU: Library = Library {
+    stem: "librocpmc_emulated_gpu",
+    sha256: env!("EMULATED_GPU_SHA256"),
+    bytes: include_bytes!(concat!(env!("OUT_DIR"), "/emulated-gpu.so")),
+};
+
 pub static PYTHON_HOOKS: Library = Library {
     stem: "rocpmc_python_hooks",
     sha256: env!("PYTHON_HOOKS_SHA256"),

@@ -10,6 +10,15 @@ pub fn sysroot() -> PathBuf {
     chosen.map_or_else(|| "/".into(), PathBuf::from)
 }
 
+/// Under `rocpmc emulate`, the folder with the driver's files, and the program that made it.
+pub const EMULATED_MACHINE: &str = "ROCPMC_EMULATED_MACHINE";
+pub const EMULATING_PROGRAM: &str = "ROCPMC_EMULATING_PROGRAM";
+
+pub fn emulated_machine() -> Option<PathBuf> {
+    let folder = env::var_os(EMULATED_MACHINE).filter(|folder| !folder.is_empty());
+    folder.map(PathBuf::from)
+}
+
 /// The folders that may hold ROCm, in the order of preference.
 pub fn rocm_roots() -> Vec<PathBuf> {
     let opt = sysroot().join("opt");

@@ -8,7 +8,6 @@ pub mod installation;
 pub mod log;
 pub mod os;
 #[cfg(feature = "analyzer")]
-#[cfg(feature = "analyzer")]
 pub mod recognition;
 pub mod secrets;
 #[cfg(feature = "analyzer")]

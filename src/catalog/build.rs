@@ -152,6 +152,7 @@ impl<'a> Builder<'a> {
                 .clone()
                 .unwrap_or_else(|| format!("Block {id}")),
             aliases: aliases.map(|alias| alias.get_ref().clone()).collect(),
+            is_on_request: block.spec.on_request,
             tables,
         })
     }

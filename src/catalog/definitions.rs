@@ -43,6 +43,7 @@ static BUILT_IN: LazyLock<Vec<File>> = LazyLock::new(|| {
         "16-vector-l1",
         "17-l2",
         "18-l2-channels",
+        "20-executed-work",
     ];
     let files = texts.iter().map(|(path, text)| File::parse(path, text));
     files

@@ -21,6 +21,8 @@ pub struct Block {
     pub title: String,
     /// Words that select the block, such as `sol`.
     pub aliases: Vec<String>,
+    /// The whole report leaves it out.
+    pub is_on_request: bool,
     pub tables: Vec<Table>,
 }
 

@@ -135,6 +135,11 @@ impl Selection {
         Ok(())
     }
 
+    /// What the whole report is on the emulated GPU.
+    pub fn of_emulated_gpu() -> Self {
+        Self::of(["0", "1", "work"].into_iter())
+    }
+
     pub fn words(&self) -> Vec<String> {
         self.words.clone()
     }
@@ -257,14 +262,16 @@ impl Catalog {
     pub fn select(&self, selection: &Selection) -> Self {
         let items = selection.items();
         let has_hardware = !selection.hardware_blocks().is_empty();
-        let takes = |metric: &Metric| {
-            items.iter().any(|item| item.takes_metric(metric))
-                || has_hardware && selection.hardware_gives(metric)
-        };
+        let takes = |metric: &Metric| items.iter().any(|item| item.takes_metric(metric));
         let blocks = self.blocks.iter().filter_map(|block| {
-            if selection.is_everything() || items.iter().any(|item| item.takes_block(block)) {
+            let is_in_whole = selection.is_everything() && !block.is_on_request;
+            if is_in_whole || items.iter().any(|item| item.takes_block(block)) {
                 return Some(block.clone());
             }
+            let takes = |metric: &Metric| {
+                takes(metric)
+                    || !block.is_on_request && has_hardware && selection.hardware_gives(metric)
+            };
             let tables: Vec<Table> = block
                 .tables
                 .iter()
@@ -274,6 +281,7 @@ impl Catalog {
                 id: block.id,
                 title: block.title.clone(),
                 aliases: block.aliases.clone(),
+                is_on_request: block.is_on_request,
                 tables,
             })
         });

@@ -28,6 +28,8 @@ pub(super) struct BlockSpec {
     pub aliases: Vec<Spanned<String>>,
     pub only: Option<Archs>,
     #[serde(default)]
+    pub on_request: bool,
+    #[serde(default)]
     pub variables: BTreeMap<Spanned<String>, Spanned<Formulas>>,
     #[serde(default, rename = "table")]
     pub tables: Vec<TableSpec>,

@@ -13,6 +13,7 @@ use crate::analysis::diff::{
 };
 use crate::analysis::{Filter, GroupBy, Query};
 use crate::base::log;
+use crate::catalog::Selection;
 use crate::report::diff::DiffReport;
 
 pub struct Request<'a> {
@@ -30,13 +31,21 @@ pub struct Request<'a> {
 
 pub fn run(request: &Request<'_>) -> anyhow::Result<Exit> {
     let (definitions, given) = resolve_blocks(request.blocks, request.paths[1])?;
-    let selection = with_gated_metrics(&given, request.gates, &definitions)?;
+    let mut selection = with_gated_metrics(&given, request.gates, &definitions)?;
     let open = |side: usize| {
         request
             .compute
             .open(request.paths[side], &definitions, &request.filters[side])
     };
     let workloads = [open(0)?, open(1)?];
+    let is_on_work = |gate: &Gate| {
+        gate.metric()
+            .is_some_and(|key| key.starts_with("work.") || key.starts_with("20."))
+    };
+    if given.is_everything() && (workloads[1].is_emulated() || request.gates.iter().any(is_on_work))
+    {
+        selection = with_gated_metrics(&Selection::of_emulated_gpu(), request.gates, &definitions)?;
+    }
     let mut inputs = Inputs::default();
     for (path, workload) in request.paths.iter().zip(&workloads) {
         inputs.add_recording(path, workload.recording());

@@ -25,7 +25,7 @@ pub enum ReportFormat {
     Markdown,
 }
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct Destination {
     /// [default: what the ending of -o names, else text]

@@ -106,6 +106,11 @@ impl Args {
             &self.specs_correction.clone().unwrap_or_default(),
             &filter,
         )?;
+        if workload.is_emulated() {
+            bail!(
+                "the emulated GPU records no times, so there is no trace; `rocpmc analyze` shows its counts"
+            );
+        }
         let (destination, mut inputs) = (Destination::file(file), Inputs::default());
         inputs.add_recording(input, workload.recording());
         destination.spare(&inputs)?;
@@ -214,6 +219,11 @@ fn convert(input: &Path, out: &Path, overwrite: bool) -> anyhow::Result<Exit> {
     bar.finish_and_clear();
     log_warnings(source.recording());
     let exported = exported?;
+    if !store::capture::stored_in(input).is_empty() {
+        log::warn(
+            "the captures hold the program's data, and are not exported; copy the folder `captures` to pass them on",
+        );
+    }
     log::info(format_args!(
         "wrote {} in {}; `rocpmc analyze {}` shows the report",
         counted(exported.launches, "launch"),

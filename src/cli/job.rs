@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use clap::ArgGroup;
 
 use super::Exit;
@@ -100,6 +100,10 @@ impl JobArgs {
 
 pub fn operators(args: &OperatorsArgs) -> anyhow::Result<Exit> {
     let ((workload, filter), to) = (args.job.open()?, &args.job.destination);
+    ensure!(
+        !workload.is_emulated(),
+        "the emulated GPU records neither ranges nor times; `rocpmc analyze` shows its counts"
+    );
     let tree = OperatorTree::new(&workload, &filter);
     log_warnings(workload.recording());
     let tree = tree?;

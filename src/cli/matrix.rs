@@ -39,7 +39,7 @@ pub struct Args {
     /// A TOML file of workloads and profiles
     #[arg(required_unless_present_any = ["self_test", "one_run"])]
     file: Option<PathBuf>,
-    /// Run the built-in acceptance kit: on the GPU if hipcc is there, or else on the simulated one
+    /// Run the built-in acceptance kit: on the GPU or else the emulated one, and without hipcc on the simulated one
     #[arg(long, conflicts_with = "file")]
     self_test: bool,
     /// Keep the evidence here [default: FILE with the ending .evidence, or rocpmc's cache]
@@ -153,12 +153,13 @@ impl Args {
             _ if kit.misses_gpu => Exit::NoVerdict,
             _ => Exit::Fine,
         };
-        let stand_in = kit.stand_in;
-        let stand_in = stand_in.map(|why| format!("The simulated GPU stood in: {why}."));
-        let note = stand_in.or(ceilings.map(|outcome| match outcome {
-            Ok(file) => format!("Measured ceilings: {}", file.display()),
-            Err(reason) => format!("The ceilings program failed: {reason}"),
-        }));
+        let note = kit
+            .stand_in
+            .map(str::to_owned)
+            .or(ceilings.map(|outcome| match outcome {
+                Ok(file) => format!("Measured ceilings: {}", file.display()),
+                Err(reason) => format!("The ceilings program failed: {reason}"),
+            }));
         if let (Some(note), Form::Csv | Form::Junit) = (&note, self.format) {
             log::warn(note);
         }

@@ -8,6 +8,7 @@ mod demo;
 mod destination;
 mod diff;
 mod doctor;
+mod emulate;
 mod env;
 mod explain;
 mod export;
@@ -85,12 +86,15 @@ enum Command {
     Isa(Box<isa::Args>),
     Check(Box<check::Args>),
     Run(Box<run::Args>),
+    Emulate(emulate::Args),
     Matrix(Box<matrix::Args>),
     Sim(Box<sim::Args>),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
     #[command(name = llvm::HELPER_COMMAND, hide = true)]
     LlvmHelper {
+        #[arg(long)]
+        detach: bool,
         library: PathBuf,
     },
 }
@@ -172,11 +176,17 @@ fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Isa(args) => isa::run(*args),
         Command::Check(args) => check::run(*args),
         Command::Run(args) => run::run(*args),
+        Command::Emulate(args) => emulate::run(args),
         Command::Matrix(args) => matrix::run(*args),
         Command::Sim(args) => sim::run(*args),
         Command::Completions(args) => manual::completions(&args),
         Command::Man(args) => manual::man_page(&args),
-        Command::LlvmHelper { library } => Ok(llvm::serve(&library).map(|()| Exit::Fine)?),
+        Command::LlvmHelper { detach, library } => {
+            if detach {
+                crate::base::os::fork::detach()?;
+            }
+            Ok(llvm::serve(&library).map(|()| Exit::Fine)?)
+        }
     }
 }
 

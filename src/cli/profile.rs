@@ -112,6 +112,10 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         collection.sampling.is_none() || args.top.is_none(),
         "--top chooses kernels to count; to sample some, name them with -k"
     );
+    anyhow::ensure!(
+        !collection.is_emulated || args.top.is_none(),
+        "--top chooses kernels by their time, and the emulated GPU has none. Name them with -k"
+    );
     let options = Options {
         collection,
         command: args.command,

@@ -77,6 +77,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         chosen: None,
         max_steps: args.max_steps.unwrap_or(u64::MAX),
         order: Order::Forward,
+        enough_steps: u64::MAX,
         stale_lds: 0,
     };
     let outcome = dispatch.grid(&program, &memory).run(schedule, || ());

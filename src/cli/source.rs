@@ -11,10 +11,11 @@ use crate::analysis::{Filter, Workload};
 use crate::base::log;
 use crate::recording::import;
 use crate::report::source::{self, By};
+use crate::report::work;
 
 pub const LISTED: usize = 10;
 
-/// Show the samples and stalls of each source line or instruction
+/// Show the samples and stalls, or the emulated counts, of each source line or instruction
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -90,6 +91,9 @@ pub fn report(
         }
         ReportFormat::Html => {
             anyhow::bail!("samples have no HTML form; use --format text, csv, json or markdown")
+        }
+        _ if workload.is_emulated() => {
+            to.write_page(|page| work::write_lines(workload, &lines, by, listed, page))?
         }
         _ => to.write_page(|page| source::write_text(workload, &lines, by, listed, page))?,
     }

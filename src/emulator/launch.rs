@@ -7,11 +7,14 @@ use super::memory::{
     DISPATCH_PACKET, KERNEL_ARGUMENTS, Memory, QUEUE, RUNTIME, Sparse, buffer_address, buffer_at,
     is_runtime,
 };
+use super::packet::Placement;
 use super::program::{Location, Program};
 use super::registers::{PRIVATE_APERTURE, SHARED_APERTURE};
 use super::step::{Halt, Space};
 use crate::base::text::counted;
 use crate::isa::{self, CodeObject, Family, Kernel};
+use crate::recording::dispatch::DispatchPacket;
+use crate::recording::store::capture::Capture;
 
 /// What a lane gets beyond its fixed scratch if the compiler cannot bound its stack.
 const DYNAMIC_STACK: u32 = 16 << 10;
@@ -173,6 +176,8 @@ pub struct Dispatch<'a> {
     /// For each buffer, its argument and the offset of its field.
     pub owners: Vec<(usize, Option<u32>)>,
     explicit_bytes: Vec<(u32, Vec<u8>)>,
+    /// With it, the arguments and the memory are those of a real launch.
+    pub capture: Option<&'a Capture>,
 }
 
 impl<'a> Dispatch<'a> {
@@ -209,10 +214,67 @@ impl<'a> Dispatch<'a> {
             buffers,
             owners,
             explicit_bytes,
+            capture: None,
         };
         dispatch
             .objection()
             .map_or(Ok(dispatch), |objection| Err(LaunchError(objection)))
+    }
+
+    /// The runtime has accepted it, so only what the emulator cannot hold is refused.
+    pub fn captured(
+        kernel: &'a Kernel,
+        family: Family,
+        capture: &'a Capture,
+    ) -> Result<Self, LaunchError> {
+        let packet = &capture.header.packet;
+        let items: u128 = packet.workgroup.map(u128::from).iter().product();
+        if items > LARGEST_WORKGROUP.into()
+            || packet.lds_bytes > family.core().lds_bytes()
+            || packet.scratch_bytes > LARGEST_SCRATCH
+        {
+            return Err(LaunchError(
+                "its capture has a launch that no GPU can run".into(),
+            ));
+        }
+        let launch = Launch {
+            workgroup_size: packet.workgroup,
+            workgroups: [0, 1, 2].map(|axis| packet.grid[axis].div_ceil(packet.workgroup[axis])),
+            dynamic_lds: packet.lds_bytes.saturating_sub(kernel.descriptor.lds_bytes),
+            args: Vec::new(),
+        };
+        Ok(Self {
+            kernel,
+            family,
+            launch,
+            buffers: Vec::new(),
+            owners: Vec::new(),
+            explicit_bytes: vec![(0, capture.arguments.clone())],
+            capture: Some(capture),
+        })
+    }
+
+    fn packet(&self) -> DispatchPacket {
+        let Launch {
+            workgroup_size,
+            workgroups,
+            ..
+        } = self.launch;
+        let described = || DispatchPacket {
+            dimensions: self.dimensions() as u8,
+            workgroup: workgroup_size,
+            grid: [0, 1, 2].map(|axis| workgroup_size[axis] * workgroups[axis]),
+            scratch_bytes: self.kernel.descriptor.scratch_bytes
+                + DYNAMIC_STACK * u32::from(self.kernel.metadata.uses_dynamic_stack),
+            lds_bytes: self.lds_bytes(),
+            ..DispatchPacket::default()
+        };
+        DispatchPacket {
+            arguments: KERNEL_ARGUMENTS,
+            ..self
+                .capture
+                .map_or_else(described, |capture| capture.header.packet)
+        }
     }
 
     /// Why the runtime would refuse this launch.
@@ -287,22 +349,10 @@ impl<'a> Dispatch<'a> {
             bytes.resize(bytes.len().max(start + data.len() + 64), 0);
             bytes[start..][..data.len()].copy_from_slice(data);
         };
-        put(DISPATCH_PACKET + 2, &[self.dimensions() as u8]);
-        for (axis, (size, count)) in (0..).zip(
-            self.launch
-                .workgroup_size
-                .into_iter()
-                .zip(self.launch.workgroups),
-        ) {
-            put(DISPATCH_PACKET + 4 + 2 * axis, &(size as u16).to_le_bytes());
-            put(
-                DISPATCH_PACKET + 12 + 4 * axis,
-                &(size * count).to_le_bytes(),
-            );
-        }
-        put(DISPATCH_PACKET + 24, &self.scratch_bytes().to_le_bytes());
-        put(DISPATCH_PACKET + 28, &self.lds_bytes().to_le_bytes());
-        put(DISPATCH_PACKET + 40, &KERNEL_ARGUMENTS.to_le_bytes());
+        put(
+            DISPATCH_PACKET,
+            self.packet().words().map(u32::to_le_bytes).as_flattened(),
+        );
         put(QUEUE + 64, &SHARED_APERTURE.to_le_bytes());
         put(QUEUE + 68, &PRIVATE_APERTURE.to_le_bytes());
         put(
@@ -313,29 +363,16 @@ impl<'a> Dispatch<'a> {
         for (offset, data) in self.argument_bytes() {
             put(KERNEL_ARGUMENTS + u64::from(offset), &data);
         }
-        Sparse::new(object, &self.buffers, &bytes, most_bytes)
+        Sparse::new(object, &self.buffers, self.capture, &bytes, most_bytes)
     }
 
     pub fn grid<'g>(&'g self, program: &'g Program, memory: &'g dyn Memory) -> Grid<'g> {
-        Grid {
-            program,
-            kernel: self.kernel,
-            memory,
-            workgroup_size: self.launch.workgroup_size,
-            size: [0, 1, 2]
-                .map(|axis| self.launch.workgroup_size[axis] * self.launch.workgroups[axis]),
-            lds_bytes: self.lds_bytes(),
-            scratch_bytes: self.scratch_bytes(),
-            code_base: 0,
+        let placement = Placement {
+            code_base: self.capture.map_or(0, |capture| capture.header.code_base),
             packet: DISPATCH_PACKET,
             queue: QUEUE,
-            arguments: KERNEL_ARGUMENTS,
-        }
-    }
-
-    fn scratch_bytes(&self) -> u32 {
-        self.kernel.descriptor.scratch_bytes
-            + DYNAMIC_STACK * u32::from(self.kernel.metadata.uses_dynamic_stack)
+        };
+        Grid::of_packet(&self.packet(), placement, program, self.kernel, memory)
     }
 
     /// The address and the description of an argument's buffer.
@@ -349,17 +386,66 @@ impl<'a> Dispatch<'a> {
 
     /// The buffer whose region holds an address, in words, with the offset there and its size.
     pub fn describe(&self, address: u64) -> Option<(String, i64, Option<u64>)> {
+        if let Some(capture) = self.capture {
+            return self.describe_captured(capture, address);
+        }
         let (index, offset) = buffer_at(address)?;
         let &(argument, field) = self.owners.get(index)?;
+        Some((
+            self.name_of(argument, field),
+            offset,
+            self.buffers[index].bytes,
+        ))
+    }
+
+    fn name_of(&self, argument: usize, field: Option<u32>) -> String {
         let name = argument_names(self.kernel)[argument].map(|name| format!(" ({name})"));
         let field = field.map(|offset| format!("the pointer at {offset} in "));
-        let words = format!(
+        format!(
             "{}argument {}{}",
             field.unwrap_or_default(),
             argument + 1,
             name.unwrap_or_default()
-        );
-        Some((words, offset, self.buffers[index].bytes))
+        )
+    }
+
+    /// An allocation may hold several arguments' buffers. That of the nearest pointer is meant.
+    fn describe_captured(
+        &self,
+        capture: &Capture,
+        address: u64,
+    ) -> Option<(String, i64, Option<u64>)> {
+        let allocation = capture.header.allocation_near(address)?;
+        let fields = explicit_arguments(self.kernel)
+            .enumerate()
+            .flat_map(|(index, declared)| {
+                let bytes = capture
+                    .arguments
+                    .get(declared.offset as usize..)
+                    .unwrap_or_default();
+                let words = bytes.as_chunks().0.iter().take(declared.size as usize / 8);
+                (0..).step_by(8).zip(words).map(move |(field, word)| {
+                    (
+                        u64::from_le_bytes(*word),
+                        index,
+                        (declared.size > 8).then_some(field),
+                    )
+                })
+            });
+        let within = fields.filter(|(pointer, ..)| allocation.contains(pointer));
+        let nearest = within.min_by_key(|(pointer, ..)| address.wrapping_sub(*pointer));
+        let (start, words) = match nearest {
+            Some((pointer, argument, field)) => (pointer, self.name_of(argument, field)),
+            None => (
+                allocation.start,
+                format!("the memory at {:#x}", allocation.start),
+            ),
+        };
+        Some((
+            words,
+            address.wrapping_sub(start) as i64,
+            Some(allocation.end - start),
+        ))
     }
 
     /// In words, an address at which there is no memory.
@@ -373,8 +459,11 @@ impl<'a> Dispatch<'a> {
             (Space::Scratch, _) => format!(
                 "scratch at {}, and a lane has {} bytes",
                 address as i32,
-                self.scratch_bytes()
+                self.packet().scratch_bytes
             ),
+            (_, Some((name, offset, _))) if self.lacks(address) => {
+                format!("byte {offset} of {name}, which the capture lacks; raise --capture-limit")
+            }
             (_, Some((name, offset, Some(bytes)))) if (0..bytes as i64 - 16).contains(&offset) => {
                 format!("byte {offset} of {name}, which is not aligned for it")
             }
@@ -390,28 +479,26 @@ impl<'a> Dispatch<'a> {
             _ if is_runtime(address) => {
                 "memory that only a runtime provides, as for printf or malloc".into()
             }
+            _ if self.lacks(address) => format!(
+                "address {address:#x}, where the capture has no memory: either no pointer leads there, or it is the host's"
+            ),
             _ => format!("address {address:#x}, which lies in no buffer"),
         }
     }
 
+    fn lacks(&self, address: u64) -> bool {
+        self.capture.is_some_and(|capture| {
+            let is_saved = capture
+                .parts_from(address)
+                .next()
+                .is_some_and(|it| it.0.contains(&address));
+            !is_saved && capture.header.may_have_had(address)
+        })
+    }
+
     /// In words, why a wave has halted at an instruction.
     pub fn reason(&self, halt: Halt, at: &Location) -> String {
-        match halt {
-            Halt::Unknown if at.instruction.starts_with("unknown") => {
-                "it cannot be decoded; a newer LLVM may know it".into()
-            }
-            Halt::Unknown => "the emulator does not know this instruction".into(),
-            Halt::Trap => "the kernel aborts here, as after a failed assertion".into(),
-            Halt::Address {
-                space,
-                lane,
-                address,
-            } => format!("lane {lane} accesses {}", self.beyond(space, address)),
-            Halt::Steps(steps) => {
-                format!("its workgroup has taken {steps} steps; raise --max-steps")
-            }
-            Halt::Other(reason) => reason.into(),
-        }
+        halt.reason(at, |space, address| self.beyond(space, address))
     }
 
     pub fn wave_size(&self) -> u32 {
@@ -455,6 +542,20 @@ impl<'a> Dispatch<'a> {
         let on_axis = kind.rsplit_once('_').and_then(|(name, axis)| {
             Some((name, ["x", "y", "z"].iter().position(|&a| a == axis)?))
         });
+        let is_for_the_host = [
+            "hostcall_buffer",
+            "printf_buffer",
+            "heap_v1",
+            "default_queue",
+        ]
+        .contains(&kind);
+        if self.capture.is_some()
+            && !is_for_the_host
+            && !kind.ends_with("_base")
+            && kind != "queue_ptr"
+        {
+            return None;
+        }
         Some(match (kind, on_axis) {
             (_, Some(("block_count", axis))) => self.launch.workgroups[axis].into(),
             (_, Some(("group_size", axis))) => self.launch.workgroup_size[axis].into(),

@@ -5,11 +5,15 @@
 //! memory, and shows them to an observer. An instruction that has no step stops its wave by name.
 
 pub mod argument;
+pub mod banks;
+#[allow(dead_code, reason = "only the emulated GPU counts")]
+pub mod counting;
 pub mod launch;
 mod lower;
 pub mod machine;
 pub mod memory;
 pub mod observer;
+pub mod packet;
 pub mod program;
 pub mod registers;
 mod semantics;

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::lower::{Context, Modes, lower, settings};
 use super::registers::{RowId, row};
 use super::semantics::Micro;
-use super::step::{Action, Facts, Halt, SiteId, Span, Step};
+use super::step::{Action, Facts, Halt, SiteId, Space, Span, Step};
 use super::stretch::{self, Stretch};
 use crate::isa::{self, CodeObject, Family, Kernel, Site, Symbol};
 
@@ -220,6 +220,30 @@ pub struct Location {
     pub pc: u64,
     pub file: Option<String>,
     pub line: Option<u32>,
+}
+
+impl Halt {
+    pub const GIVEN_UP: Self = Self::Other("the launch was given up");
+
+    /// In words. `beyond` describes an address at which there is no memory.
+    pub fn reason(self, at: &Location, beyond: impl Fn(Space, u64) -> String) -> String {
+        match self {
+            Self::Unknown if at.instruction.starts_with("unknown") => {
+                "it cannot be decoded; a newer LLVM may know it".into()
+            }
+            Self::Unknown => "the emulator does not know this instruction".into(),
+            Self::Trap => "the kernel aborts here, as after a failed assertion".into(),
+            Self::Address {
+                space,
+                lane,
+                address,
+            } => format!("lane {lane} accesses {}", beyond(space, address)),
+            Self::Steps(steps) => {
+                format!("its workgroup has taken {steps} steps; raise --max-steps")
+            }
+            Self::Other(reason) => reason.into(),
+        }
+    }
 }
 
 impl fmt::Display for Location {

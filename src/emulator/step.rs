@@ -37,6 +37,8 @@ pub enum Action {
         skips_wait: bool,
     },
     Sleep,
+    /// Wakes the host, for the event that M0 names.
+    Interrupt,
     End,
     Halt(Halt),
 }

@@ -6,7 +6,7 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use crate::base::log;
+use crate::base::os::guest::write_to_stderr;
 
 pub const PORTABLE: u8 = 0;
 pub const AVX2: u8 = 1;
@@ -31,8 +31,8 @@ pub(super) fn choose() {
             "avx2" => AVX2,
             "avx512" | "" => AVX512,
             _ => {
-                log::warn(format_args!(
-                    "{VARIABLE}={wanted} is ignored; give portable, avx2 or avx512"
+                write_to_stderr(&format!(
+                    "rocpmc: warning: {VARIABLE}={wanted:?} is ignored; give portable, avx2 or avx512\n"
                 ));
                 AVX512
             }

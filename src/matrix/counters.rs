@@ -22,7 +22,7 @@ pub fn run(trial: &mut Trial<'_>) -> Result<(), Error> {
     let files = || Snapshot::take(row, directory);
     let at_first = files();
     let command = trial.resolved(&trial.workload.command);
-    let Some(plain) = trial.step("plain", command.clone(), None)? else {
+    let Some(plain) = trial.step("plain", trial.on_its_gpu(command.clone()), None)? else {
         return Ok(());
     };
     let by_plain_run = files().since(&at_first);
@@ -39,7 +39,7 @@ pub fn run(trial: &mut Trial<'_>) -> Result<(), Error> {
         ),
     }
     let recording = trial.folder.join("workload");
-    let words = profile_command(trial, &recording, &command);
+    let words = trial.on_its_gpu(profile_command(trial, &recording, &command));
     by_plain_run.let_the_clock_tick();
     let Some(profiled) = trial.step("instrumented", words, None)? else {
         return Ok(());

@@ -60,6 +60,8 @@ pub struct Evidence {
     /// Why it is not accepted.
     pub reasons: Vec<String>,
     pub simulated: bool,
+    #[serde(default)]
+    pub emulated: bool,
     pub oracle_plain: Option<Oracle>,
     pub oracle_instrumented: Option<Oracle>,
     pub coverage: Coverage,

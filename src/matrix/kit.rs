@@ -1,4 +1,4 @@
-//! The acceptance kit: the programs of `examples/hip`, on this machine's GPU or the simulated one.
+//! The acceptance kit: the programs of `examples/hip`, on this machine's GPU or a stand-in.
 
 use std::ffi::OsString;
 use std::fs;
@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::fingerprint;
+use super::plan::{Kind, Profile};
 use super::runner::{Ending, Runner, Step};
 use super::trial::{THIS_PROGRAM, option};
 use super::{Error, Plan, Session};
 use crate::analysis::roofline::Ceilings;
 use crate::base::embedded::TOOL_LIBRARY;
-use crate::base::installation::rocm_root;
-use crate::base::installation::sysroot;
+use crate::base::installation::{emulated_machine, rocm_root, sysroot};
 use crate::base::log;
 use crate::catalog::{architecture, gpu};
 use crate::recording::dispatch::Warnings;
@@ -43,11 +43,13 @@ const FIXED: &str = "_fixed";
 const CEILINGS: &str = "ceilings";
 const ROOFLINE_FILE: &str = "roofline.csv";
 const SIMULATED_ARCH: &str = "gfx942";
+/// The block of the emulated GPU, and how its metrics' keys start.
+const WORK: &str = "work";
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 pub struct Kit {
     pub plan: Plan,
-    /// Why the simulated GPU stands in, if it does.
+    /// Which GPU stands in and why, if one does.
     pub stand_in: Option<&'static str>,
     /// The machine has a GPU, of which the kit can tell nothing.
     pub misses_gpu: bool,
@@ -64,28 +66,38 @@ impl Kit {
         let directory = session.folder.join("rocpmc-kit");
         let mut plan = Plan::parse("kit.toml", PLAN, directory)?;
         let in_rocm = || Some(rocm_root().join("bin/hipcc")).filter(|file| file.is_file());
-        let stand_in = match (gpu_arch(), which::which("hipcc").ok().or_else(in_rocm)) {
-            (Some(arch), Some(hipcc)) => {
-                build(&mut plan, session, &hipcc, &arch)?;
-                None
-            }
-            (Some(_), None) => Some(
-                "this machine has an AMD GPU, which was not tested, since hipcc is not on PATH. Add it, or set ROCM_PATH",
-            ),
-            (None, _) => Some("this machine has no AMD GPU"),
-        };
-        if stand_in.is_some() {
-            simulate(&mut plan)?;
+        let (arch, hipcc) = (gpu_arch(), which::which("hipcc").ok().or_else(in_rocm));
+        let has_gpu = arch.is_some() && emulated_machine().is_none();
+        keep_what_fits(&mut plan, !has_gpu && hipcc.is_some());
+        match &hipcc {
+            Some(hipcc) => build(
+                &mut plan,
+                session,
+                hipcc,
+                arch.as_deref().unwrap_or(SIMULATED_ARCH),
+                !has_gpu,
+            )?,
+            None => simulate(&mut plan)?,
         }
+        let stand_in = match (has_gpu, hipcc.is_some()) {
+            (true, true) => None,
+            (true, false) => Some(
+                "The simulated GPU stood in: this machine has an AMD GPU, which was not tested, since hipcc is not on PATH. Add it, or set ROCM_PATH.",
+            ),
+            (false, true) => Some("The emulated GPU stood in: this machine has no AMD GPU."),
+            (false, false) => Some(
+                "The simulated GPU stood in: this machine has no AMD GPU. With hipcc on PATH, the programs run on the emulated one.",
+            ),
+        };
         Ok(Self {
             plan,
             stand_in,
-            misses_gpu: stand_in.is_some() && gpu_arch().is_some(),
+            misses_gpu: has_gpu && stand_in.is_some(),
         })
     }
 
     /// The `roofline.csv` of this machine, or why there is none.
-    /// `None` on the simulated GPU, whose ceilings would mean nothing.
+    /// `None` on a stand-in, whose ceilings would mean nothing.
     pub fn ceilings(
         &self,
         session: &Session,
@@ -118,6 +130,19 @@ fn gpu_arch() -> Option<String> {
     let gpus = gpu::detect(&sysroot());
     let supported = gpus.iter().find(|gpu| architecture(&gpu.arch).is_ok());
     supported.or(gpus.first()).map(|gpu| gpu.arch.clone())
+}
+
+/// Only the emulated GPU has the block `work`, and of the other blocks it has only the waves.
+fn keep_what_fits(plan: &mut Plan, is_emulated: bool) {
+    let is_of_work = |profile: &Profile| profile.blocks.words() == [WORK];
+    plan.profiles
+        .retain(|it| it.kind != Kind::Counters || is_of_work(it) == is_emulated);
+    let fits = |metric: &str| metric == "launch.waves" || metric.starts_with(WORK) == is_emulated;
+    for workload in &mut plan.workloads {
+        workload
+            .known
+            .retain(|known| known.get_ref().metric.iter().all(|it| fits(it.get_ref())));
+    }
 }
 
 fn example_of(name: &str) -> (&str, bool) {
@@ -153,15 +178,31 @@ fn simulate(plan: &mut Plan) -> Result<(), Error> {
 }
 
 /// Builds are kept, since hipcc's output may differ each time and would make all evidence stale.
-fn build(plan: &mut Plan, session: &Session, hipcc: &Path, arch: &str) -> Result<(), Error> {
+fn build(
+    plan: &mut Plan,
+    session: &Session,
+    hipcc: &Path,
+    arch: &str,
+    is_emulated: bool,
+) -> Result<(), Error> {
+    let mut flags = vec![
+        "-O3".into(),
+        "-std=c++17".into(),
+        option("offload-arch", arch),
+    ];
+    // Exact counts need only one launch.
+    flags.extend(is_emulated.then(|| "-DLAUNCHES=1u".into()));
     for workload in &mut plan.workloads {
         workload.arch = Some(arch.to_owned());
+        if is_emulated {
+            (workload.emulate, workload.dispatches) = (Some(arch.to_owned()), Some(1));
+        }
     }
     let (Some(runner), directory) = (&session.runner, &plan.directory) else {
         return Ok(());
     };
     let hipcc = std::path::absolute(hipcc).map_err(Error::trying("find hipcc"))?;
-    let stamp = fingerprint::of_value(&(&session.hashes, hipcc.to_string_lossy()));
+    let stamp = fingerprint::of_value(&(&session.hashes, hipcc.to_string_lossy(), is_emulated));
     let is_stamped =
         |name: &str| fs::read_to_string(directory.join(name)).is_ok_and(|it| it == stamp);
     if directory.exists() && !is_stamped("stamp") {
@@ -172,10 +213,11 @@ fn build(plan: &mut Plan, session: &Session, hipcc: &Path, arch: &str) -> Result
         write(directory, name, text.as_bytes())?;
     }
     let names = plan.workloads.iter().map(|workload| workload.name());
-    for name in names.chain([CEILINGS]) {
+    for name in names.chain((!is_emulated).then_some(CEILINGS)) {
         let done = format!("{name}.stamp");
         if !is_stamped(&done) || !directory.join(name).exists() {
-            compile(runner, &hipcc, arch, directory, name)?;
+            log::info(format_args!("compiling {name} for {arch}"));
+            compile(runner, &hipcc, &flags, directory, name)?;
             write(directory, &done, stamp.as_bytes())?;
         }
     }
@@ -185,14 +227,12 @@ fn build(plan: &mut Plan, session: &Session, hipcc: &Path, arch: &str) -> Result
 fn compile(
     runner: &Runner,
     hipcc: &Path,
-    arch: &str,
+    flags: &[OsString],
     directory: &Path,
     name: &str,
 ) -> Result<(), Error> {
-    log::info(format_args!("compiling {name} for {arch}"));
     let (example, is_fixed) = example_of(name);
-    let mut words: Vec<OsString> = vec![hipcc.into(), "-O3".into(), "-std=c++17".into()];
-    words.push(option("offload-arch", arch));
+    let mut words = [&[hipcc.into()], flags].concat();
     words.extend(is_fixed.then(|| OsString::from("-DFIXED")));
     words.extend([format!("{example}.hip").into(), "-o".into(), name.into()]);
     let log = format!("hipcc-{name}");

@@ -37,6 +37,9 @@ pub struct Workload {
     pub name: Spanned<String>,
     #[serde(default, deserialize_with = "validation::command")]
     pub command: Vec<String>,
+    /// The GPU that `rocpmc emulate` gives the command.
+    #[serde(default, deserialize_with = "validation::emulated_gpu")]
+    pub emulate: Option<String>,
     pub status: Option<u8>,
     #[serde(default, deserialize_with = "validation::output")]
     pub output: Option<String>,
@@ -211,6 +214,10 @@ impl Known {
 }
 
 impl Profile {
+    pub fn runs_command(&self) -> bool {
+        self.kind == Kind::Counters
+    }
+
     pub fn name(&self) -> &str {
         self.name.get_ref()
     }

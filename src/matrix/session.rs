@@ -12,6 +12,7 @@ use super::runner::Runner;
 use super::trial::Trial;
 use super::{Error, Evidence, Plan, Status, counters, inventory, race};
 use crate::base::embedded::TOOL_LIBRARY;
+use crate::base::installation::emulated_machine;
 use crate::base::log;
 use crate::base::text::counted;
 
@@ -125,6 +126,8 @@ impl Session {
             workload: workload.name().to_owned(),
             profile: profile.name().to_owned(),
             simulated: plan.is_simulated,
+            emulated: profile.runs_command()
+                && (workload.emulate.is_some() || emulated_machine().is_some()),
             ..Evidence::default()
         };
         if let Some(reason) = workload.lacks_for(profile) {

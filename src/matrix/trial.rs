@@ -44,6 +44,24 @@ impl Trial<'_> {
         words
     }
 
+    /// Puts a command that needs a GPU on the workload's emulated one, if it has one.
+    pub fn on_its_gpu(&self, words: Vec<OsString>) -> Vec<OsString> {
+        let emulated = |gpu| {
+            [
+                self.rocpmc.into(),
+                "emulate".into(),
+                option("arch", gpu),
+                "--".into(),
+            ]
+        };
+        self.workload
+            .emulate
+            .iter()
+            .flat_map(emulated)
+            .chain(words)
+            .collect()
+    }
+
     /// `None` if it did not come to its end, which the evidence then says.
     pub fn step(
         &mut self,
@@ -83,8 +101,12 @@ impl Trial<'_> {
         words.extend(workload.kernel.iter().map(|it| option("kernel", it)));
         words.extend(workload.arch.iter().map(|it| option("arch", it)));
         words.extend_from_slice(flags);
-        words.push("--".into());
-        words.extend(workload.code.iter().map(OsString::from));
+        words.extend(
+            workload
+                .code
+                .iter()
+                .map(|file| Path::new(".").join(file).into()),
+        );
         let Some(finished) = self.step(name, words, None)? else {
             return Ok(None);
         };

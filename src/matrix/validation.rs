@@ -69,6 +69,12 @@ pub fn path<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Err
     valid(Some(path), holds, "the path is empty")
 }
 
+pub fn emulated_gpu<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    let name = String::deserialize(from)?;
+    crate::sim::machine::product(&name).map_err(D::Error::custom)?;
+    Ok(Some(name))
+}
+
 pub fn column<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
     let column = Column::named(&String::deserialize(from)?).map_err(D::Error::custom)?;
     let advice = "this column holds text. Name one with numbers";
@@ -144,7 +150,8 @@ fn profile(profile: &Profile) -> Result<(), Mistake> {
 
 fn workload(workload: &Workload, plan: &Plan) -> Result<(), Mistake> {
     let (has_command, has_code) = (!workload.command.is_empty(), workload.code.is_some());
-    let needs_command = workload.has_oracle() || workload.dispatches.is_some();
+    let needs_command =
+        workload.has_oracle() || workload.dispatches.is_some() || workload.emulate.is_some();
     let needs_code =
         workload.launch.is_some() || workload.fault.is_some() || workload.arch.is_some();
     let mut profiles = plan.profiles.iter();
@@ -156,7 +163,7 @@ fn workload(workload: &Workload, plan: &Plan) -> Result<(), Mistake> {
         ),
         (
             has_command || !needs_command,
-            "`status`, `output`, `checker` and `dispatches` need a `command`",
+            "`status`, `output`, `checker`, `dispatches` and `emulate` need a `command`",
         ),
         (
             has_code || !needs_code,

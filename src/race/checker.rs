@@ -7,18 +7,19 @@ use super::explain::Explainer;
 use super::findings::{Findings, WarningKind, mark};
 use super::guess::Guesser;
 use super::model::Model;
-use super::report::{Gap, LaunchReport, Removal, Report, Seeded, Verdict, Warning};
-use super::runner::Runner;
+use super::report::{Captured, Gap, LaunchReport, Removal, Report, Seeded, Verdict, Warning};
+use super::runner::{Runner, Trial};
 use super::search::{Attempt, Search, unreached};
 use super::seeded::{FaultKind, Seeding, mend};
 use super::{Error, Options};
 use crate::base::log;
 use crate::base::text::printable;
-use crate::emulator::launch::{LaunchSpec, argument_names};
+use crate::emulator::launch::{Dispatch, LaunchSpec, argument_names};
 use crate::emulator::program::Program;
-use crate::emulator::step::{Action, SiteId};
+use crate::emulator::step::Action;
 use crate::isa::{CodeObject, Symbol};
 use crate::recording::dispatch::kernel_display_name;
+use crate::recording::store::capture::Capture;
 
 /// How many of the workgroups that ran a report lists.
 const LISTED_WORKGROUPS: u64 = 64;
@@ -63,8 +64,40 @@ impl<'a> Checker<'a> {
         })
     }
 
-    pub fn check(mut self) -> Result<Report, Error> {
+    pub fn check_search(self) -> Result<Report, Error> {
         let attempts = Search::run(&self.runner, &self.guesser, self.options)?;
+        self.check(attempts)
+    }
+
+    /// Checks a real launch, in which nothing is guessed.
+    pub fn check_capture(
+        object: &CodeObject,
+        symbol: &Symbol,
+        capture: &Capture,
+        options: &Options,
+    ) -> Result<Report, Error> {
+        let kernel = symbol.kernel.as_ref().ok_or(Error::NoKernel)?;
+        let dispatch = Dispatch::captured(kernel, object.target.family, capture)?;
+        dispatch.holds(&options.workgroups)?;
+        let given = LaunchSpec {
+            workgroup_size: Some(dispatch.launch.workgroup_size),
+            workgroups: Some(dispatch.launch.workgroups),
+            dynamic_lds: Some(dispatch.launch.dynamic_lds),
+            args: Vec::new(),
+        };
+        let mut checker = Checker::new(object, symbol, &given, options)?;
+        checker.guesser.args.clear();
+        let chosen = Some(options.workgroups.clone()).filter(|chosen| !chosen.is_empty());
+        let trial = Trial::whole(dispatch, chosen, options);
+        let attempt = Attempt {
+            findings: checker.runner.examine(&trial),
+            trial,
+            is_new: true,
+        };
+        checker.check(vec![attempt])
+    }
+
+    fn check(mut self, attempts: Vec<Attempt<'a>>) -> Result<Report, Error> {
         let Some(Seeding { kind, number }) = self.options.seeding else {
             return Ok(self.report(&attempts));
         };
@@ -86,10 +119,22 @@ impl<'a> Checker<'a> {
                 present,
             });
         }
+        // Only the order of the waves can change a result here, and only barriers set that.
+        let first = &attempts[0];
+        let results = |runner: &Runner| {
+            let can_tell = kind == FaultKind::DropBarrier && !self.guesser.guesses_arguments();
+            can_tell.then(|| runner.results(&first.trial, first.findings.steps))
+        };
+        let usual = results(&self.runner).filter(|all| all.iter().all(|it| *it == all[0]));
         for (entry, site) in entries.iter_mut().zip(sites) {
             if number.map_or(entry.executed, |number| number == entry.number) {
-                let faulty = self.with_fault(kind, site, &attempts);
-                entry.without = Some(removal(entry.executed, &plain, &faulty));
+                let original = kind.seed(self.runner.program.action_mut(site));
+                let faulty = self.report_again(&attempts);
+                entry.without = Some(Removal {
+                    changes_result: usual.is_some().then(|| results(&self.runner) != usual),
+                    ..removal(entry.executed, &plain, &faulty)
+                });
+                mend(self.runner.program.action_mut(site), original);
                 report = if number.is_some() { faulty } else { report };
             }
         }
@@ -104,8 +149,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The report on those launches that have run something of their own.
-    fn with_fault(&mut self, kind: FaultKind, site: SiteId, attempts: &[Attempt<'a>]) -> Report {
-        let original = kind.seed(self.runner.program.action_mut(site));
+    fn report_again(&self, attempts: &[Attempt<'a>]) -> Report {
         let is_telling = |(number, attempt): &(usize, &Attempt)| {
             *number == 0 || (attempt.is_new && attempt.findings.conflicts.is_empty())
         };
@@ -118,9 +162,7 @@ impl<'a> Checker<'a> {
                 findings: self.runner.examine(&attempt.trial),
                 is_new: true,
             });
-        let again: Vec<_> = again.collect();
-        mend(self.runner.program.action_mut(site), original);
-        self.report(&again)
+        self.report(&Vec::from_iter(again))
     }
 
     fn entries(&self, kind: FaultKind, attempts: &[Attempt]) -> Vec<Seeded> {
@@ -241,18 +283,12 @@ impl<'a> Checker<'a> {
         let races: Vec<_> = with(shown, Standing::Firm)
             .map(|(_, conflict)| explainer(shown).race(conflict))
             .collect();
-        Report {
+        let mut report = Report {
             kernel: kernel_display_name(&self.symbol.name).into_owned(),
             symbol: self.symbol.name.clone(),
             arch: runner.object.target.name.clone(),
             file: runner.object.origin.to_string(),
-            verdict: match incomplete.is_empty() {
-                _ if !races.is_empty() || warnings.iter().any(|warning| warning.fails) => {
-                    Verdict::Race
-                }
-                false => Verdict::Incomplete,
-                true => Verdict::Clean,
-            },
+            verdict: Verdict::Incomplete,
             launch: self.launch_report(&attempts[shown], attempts.len()),
             races,
             warnings,
@@ -262,7 +298,10 @@ impl<'a> Checker<'a> {
             bank_conflicts: explainer(shown).bank_conflicts(),
             barriers: self.entries(FaultKind::DropBarrier, attempts),
             seeded: Vec::new(),
-        }
+            repeats: 0,
+        };
+        report.judge(false);
+        report
     }
 
     fn launch_report(&self, attempt: &Attempt, attempts: usize) -> LaunchReport {
@@ -287,6 +326,12 @@ impl<'a> Checker<'a> {
             wave_size: dispatch.wave_size(),
             dropped_barrier: None,
             seeded: None,
+            captured: dispatch.capture.map(|capture| Captured {
+                pid: capture.header.pid,
+                dispatch_id: capture.header.dispatch_id,
+                code_hash: capture.header.code_hash.clone(),
+                memory_bytes: capture.header.saved_bytes(),
+            }),
         }
     }
 }
@@ -338,6 +383,7 @@ fn removal(is_executed: bool, plain: &Report, faulty: &Report) -> Removal {
             && new_races.is_empty()
             && new_faults.is_empty()
             && faulty.incomplete.is_empty(),
+        changes_result: None,
         new_races,
         new_faults,
     }

@@ -265,7 +265,35 @@ impl Explainer<'_> {
                 .iter()
                 .all(|earlier| earlier.site != stop.site)
         });
-        firsts.map(|(_, stop)| self.gap(stop)).collect()
+        firsts
+            .map(|(_, stop)| self.gap(stop))
+            .chain(self.cut_short())
+            .collect()
+    }
+
+    fn cut_short(&self) -> Option<Gap> {
+        let (trial, ran) = (self.trial, self.findings.workgroups);
+        let in_grid: u128 = trial
+            .dispatch
+            .launch
+            .workgroups
+            .map(u128::from)
+            .iter()
+            .product();
+        let all = trial
+            .chosen
+            .as_ref()
+            .map_or(in_grid, |chosen| chosen.len() as u128);
+        (self.findings.stops.is_empty() && u128::from(ran) < all).then(|| Gap {
+            kind: "launch_limit",
+            message: format!(
+                "only {} of {} workgroups ran; give the program a smaller problem, or raise --launch-steps",
+                grouped(ran as f64, 0),
+                grouped(all as f64, 0)
+            ),
+            location: None,
+            origin: None,
+        })
     }
 
     fn gap(&self, stop: &Stop) -> Gap {

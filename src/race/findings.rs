@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::banks::Cost;
 use super::ordering::Missing;
 use super::shadow::Event;
+use crate::emulator::banks::Cost;
 use crate::emulator::machine::Stop;
 use crate::emulator::step::{AccessKind, SiteId, Space};
 

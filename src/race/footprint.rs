@@ -2,7 +2,7 @@
 //!
 //! Kernels repeat few patterns, shifted by whole lines. So each is worked out once, and then looked up.
 
-use super::banks::Cost;
+use crate::emulator::banks::Cost;
 use crate::emulator::observer::Places;
 use crate::emulator::registers::{Lanes, Row, ones};
 use crate::emulator::vectors::vectorized;

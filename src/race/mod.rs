@@ -5,7 +5,7 @@
 //! the `shadow` of earlier ones, by the `ordering` that the memory `model` gives. `search` looks for
 //! launches where the user gave none, and `doubt` tells their faults from the kernel's.
 
-mod banks;
+mod captured;
 mod checker;
 mod clocks;
 mod detector;
@@ -24,12 +24,14 @@ mod search;
 mod seeded;
 mod shadow;
 mod summary;
+mod suppression;
 mod waits;
 mod watcher;
 mod workload;
 
+pub use self::captured::{Replayer, check_captures, holds_captures};
 use self::checker::Checker;
-pub use self::job::{Job, is_named, some_of};
+pub use self::job::{Job, Outcome, is_named, some_of};
 pub use self::ordering::Missing;
 pub use self::report::{
     Accessor, BankConflict, Coverage, Gap, Hazard, LaunchReport, Race, Report, Seeded, Verdict,
@@ -37,6 +39,7 @@ pub use self::report::{
 };
 pub use self::seeded::{FaultKind, Seeding};
 pub use self::summary::Summary;
+pub use self::suppression::Suppressions;
 pub use self::workload::check_workload;
 use crate::base::text::counted;
 use crate::emulator::LaunchError;
@@ -49,6 +52,8 @@ pub struct Options {
     pub workgroups: Vec<[u32; 3]>,
     /// The instructions that the waves of one workgroup may execute together.
     pub max_steps: u64,
+    /// After this many in all, no further workgroup of a captured launch starts.
+    pub launch_steps: u64,
     /// For the launch's memory, and again for the records of its accesses.
     pub most_bytes: u64,
     pub seeding: Option<Seeding>,
@@ -78,5 +83,5 @@ pub fn check(
     launch: &LaunchSpec,
     options: &Options,
 ) -> Result<Report, Error> {
-    Checker::new(object, kernel, launch, options)?.check()
+    Checker::new(object, kernel, launch, options)?.check_search()
 }

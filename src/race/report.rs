@@ -52,6 +52,28 @@ pub struct Report {
     pub barriers: Vec<Seeded>,
     /// The sites of any other kind of fault that was seeded.
     pub seeded: Vec<Seeded>,
+    /// How many of its races, warnings and gaps an earlier report has, so that this one leaves them out.
+    pub repeats: usize,
+}
+
+impl Report {
+    /// Its races, warnings and gaps.
+    pub fn entries(&self) -> usize {
+        self.races.len() + self.warnings.len() + self.incomplete.len()
+    }
+
+    /// Sets the verdict from those. With `is_strict`, any warning counts as a race.
+    pub(super) fn judge(&mut self, is_strict: bool) {
+        let fails = self
+            .warnings
+            .iter()
+            .any(|warning| warning.fails || is_strict);
+        self.verdict = match self.incomplete.is_empty() {
+            _ if fails || !self.races.is_empty() => Verdict::Race,
+            false => Verdict::Incomplete,
+            true => Verdict::Clean,
+        };
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -72,6 +94,16 @@ pub struct LaunchReport {
     pub wave_size: u32,
     pub dropped_barrier: Option<usize>,
     pub seeded: Option<(FaultKind, usize)>,
+    pub captured: Option<Captured>,
+}
+
+/// Which launch of a program it was.
+#[derive(Clone, Debug, Serialize)]
+pub struct Captured {
+    pub pid: u32,
+    pub dispatch_id: u64,
+    pub code_hash: String,
+    pub memory_bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -200,6 +232,9 @@ pub struct Removal {
     /// What the kernel does not have as it is.
     pub new_races: Vec<Race>,
     pub new_faults: Vec<Warning>,
+    /// Whether some order of the waves leaves other data in memory. Only known of barriers, in a
+    /// launch that was not guessed and that has one result in every order.
+    pub changes_result: Option<bool>,
     /// It ran, and this launch does not need it.
     pub possibly_redundant: bool,
 }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::Options;
 use super::findings::{Conflict, Detail, Findings, WarningKind, Weight};
 use super::model::Model;
 use super::watcher::{Watch, Watcher};
@@ -29,11 +30,24 @@ pub struct Trial<'a> {
     /// `None` for all workgroups.
     pub chosen: Option<Vec<[u32; 3]>>,
     pub max_steps: u64,
+    pub enough_steps: u64,
     pub most_bytes: u64,
     pub threads: usize,
 }
 
-impl Trial<'_> {
+impl<'a> Trial<'a> {
+    /// Of a launch that nobody has guessed.
+    pub fn whole(dispatch: Dispatch<'a>, chosen: Option<Vec<[u32; 3]>>, options: &Options) -> Self {
+        Self {
+            enough_steps: dispatch.capture.map_or(u64::MAX, |_| options.launch_steps),
+            dispatch,
+            chosen,
+            max_steps: options.max_steps,
+            most_bytes: options.most_bytes,
+            threads: rayon::current_num_threads(),
+        }
+    }
+
     pub fn workgroup(&self, number: u32) -> [u32; 3] {
         let [width, height, _] = self.dispatch.launch.workgroups;
         let in_grid = [
@@ -51,6 +65,7 @@ impl Trial<'_> {
             threads,
             chosen: self.chosen.as_deref(),
             max_steps: self.max_steps,
+            enough_steps: self.enough_steps,
             order,
             stale_lds: 0,
         }
@@ -226,6 +241,25 @@ impl Runner<'_> {
         })
     }
 
+    /// A hash of what the launch leaves in memory, with the number of waves that stopped.
+    fn result(&self, trial: &Trial, schedule: Schedule) -> (usize, u64) {
+        let memory = trial.dispatch.memory(self.object, trial.most_bytes);
+        let grid = trial.dispatch.grid(&self.program, &memory);
+        (grid.run(schedule, || ()).stops.len(), memory.digest())
+    }
+
+    /// The same in each order of the waves. A wave may spin for ever after a fault, but seldom takes longer.
+    pub fn results(&self, trial: &Trial, steps: u64) -> Vec<(usize, u64)> {
+        let in_order = |order| Schedule {
+            max_steps: trial.max_steps.min(4 * steps + 10_000),
+            ..trial.schedule(order, 1)
+        };
+        let orders = [Order::Forward].into_iter().chain(OTHER_ORDERS);
+        orders
+            .map(|order| self.result(trial, in_order(order)))
+            .collect()
+    }
+
     /// A read of stale LDS is a fault if what it finds changes what the kernel leaves in memory.
     pub fn weigh_stale_reads(&self, trial: &Trial, findings: &mut Findings) {
         let is_stale = |oddity: &&mut super::findings::Oddity| {
@@ -244,19 +278,12 @@ impl Runner<'_> {
             Some(&workgroups[..])
         };
         let result = |stale_lds| {
-            let memory = trial.dispatch.memory(self.object, trial.most_bytes);
             let schedule = Schedule {
                 chosen,
                 stale_lds,
                 ..trial.schedule(Order::Forward, 1)
             };
-            let stops = trial
-                .dispatch
-                .grid(&self.program, &memory)
-                .run(schedule, || ())
-                .stops
-                .len();
-            (stops, memory.digest())
+            self.result(trial, schedule)
         };
         if !stale.is_empty() {
             let usual = result(0);

@@ -153,16 +153,11 @@ impl<'a, 'r> Search<'a, 'r> {
                 dispatch,
                 chosen,
                 max_steps: max_steps.min(options.max_steps),
+                enough_steps: u64::MAX,
                 most_bytes: MOST_BYTES.min(options.most_bytes),
                 threads: 1,
             },
-            false => Trial {
-                dispatch,
-                chosen,
-                max_steps: options.max_steps,
-                most_bytes: options.most_bytes,
-                threads: rayon::current_num_threads(),
-            },
+            false => Trial::whole(dispatch, chosen, options),
         })
     }
 

@@ -3,16 +3,22 @@
 use std::collections::BTreeSet;
 
 use super::job::{JobError, Outcome};
-use super::{Coverage, Report, Verdict};
+use super::{Coverage, Report, Suppressions, Verdict};
+use crate::emulator::program::Location;
 
 pub struct Summary {
     pub reports: Vec<Report>,
     /// Why each of the other kernels, or of the damaged members, was not checked.
     pub skipped: Vec<String>,
+    pub suppressed: usize,
 }
 
 impl Summary {
-    pub fn new(outcomes: Vec<Outcome>, strict: bool) -> Result<Self, JobError> {
+    pub fn new(
+        outcomes: Vec<Outcome>,
+        strict: bool,
+        suppressions: &mut Suppressions,
+    ) -> Result<Self, JobError> {
         let (mut reports, mut skipped, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
         for outcome in outcomes {
             match outcome {
@@ -30,13 +36,19 @@ impl Summary {
                 }
             }));
         }
-        for report in reports
-            .iter_mut()
-            .filter(|report| strict && !report.warnings.is_empty())
-        {
-            report.verdict = Verdict::Race;
+        let (mut suppressed, mut told) = (0, BTreeSet::new());
+        for report in &mut reports {
+            suppressed += suppressions.apply(report);
+            report.judge(strict);
+            if report.launch.captured.is_some() {
+                drop_repeats(report, &mut told);
+            }
         }
-        Ok(Self { reports, skipped })
+        Ok(Self {
+            reports,
+            skipped,
+            suppressed,
+        })
     }
 
     /// The worst of all. What was skipped has no verdict, so it is not clean.
@@ -69,4 +81,38 @@ impl Summary {
         }
         sum
     }
+}
+
+/// A program runs the same lines in many shapes and instances of a template. The verdict stays.
+fn drop_repeats(report: &mut Report, told: &mut BTreeSet<String>) {
+    let (before, kernel) = (report.entries(), report.symbol.clone());
+    let place = |location: Option<&Location>| match location {
+        Some(Location {
+            file: Some(file),
+            line: Some(line),
+            ..
+        }) => format!("{file}:{line}"),
+        other => format!("{kernel} {:?}", other.map(|it| it.pc)),
+    };
+    let mut is_new = |kind: String, places: [Option<&Location>; 2]| {
+        let mut places = places.map(place);
+        places.sort();
+        told.insert(format!("{kind} {places:?}"))
+    };
+    report.races.retain(|it| {
+        is_new(
+            "race".into(),
+            [Some(&it.first.location), Some(&it.second.location)],
+        )
+    });
+    report.warnings.retain(|it| {
+        is_new(
+            format!("{:?} {}", it.kind, it.fails),
+            [it.location.as_ref(), it.other.as_ref()],
+        )
+    });
+    report
+        .incomplete
+        .retain(|it| is_new(it.kind.into(), [it.location.as_ref(), it.origin.as_ref()]));
+    report.repeats = before - report.entries();
 }

@@ -4,14 +4,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::banks::Rule;
 use super::clocks::Graph;
 use super::detector::Detector;
 use super::findings::{Detail, Findings, Oddity, Usage, WarningKind, Weight, mark};
 use super::footprint::Footprints;
 use super::model::Model;
 use super::shadow::{Event, GlobalShadow};
-use crate::emulator::memory::{KERNEL_ARGUMENTS, Sparse, buffer_at, is_runtime};
+use crate::emulator::banks::Rule;
+use crate::emulator::memory::{KERNEL_ARGUMENTS, Sparse, buffer_at};
 use crate::emulator::observer::{Observer, Touch, Workgroup};
 use crate::emulator::program::Program;
 use crate::emulator::step::{AccessKind, Action, Halt, Queue, Scope, SiteId, Space};
@@ -290,7 +290,7 @@ impl Observer for Watcher<'_> {
         }
     }
 
-    /// What only a runtime would provide is no fault of the kernel.
+    /// What only a runtime would provide, or a capture lacks, is no fault of the kernel.
     fn forgives(
         &mut self,
         wave: usize,
@@ -299,7 +299,8 @@ impl Observer for Watcher<'_> {
         lane: usize,
         address: u64,
     ) -> bool {
-        if !is_runtime(address) {
+        let is_fault = space != Space::Global || !self.watch.memory.is_unknown(address);
+        if is_fault {
             self.note(
                 WarningKind::OutOfBounds,
                 site,
@@ -312,7 +313,7 @@ impl Observer for Watcher<'_> {
                 Weight::Fault,
             );
         }
-        !is_runtime(address)
+        is_fault
     }
 
     #[inline(always)]
@@ -379,7 +380,6 @@ impl Observer for Watcher<'_> {
             > watch.most_bytes
             || watch.memory.is_full();
         let is_unsure = watch.is_parallel && watch.workgroups_conflict.load(Relaxed);
-        (self.detector.findings.is_out_of_memory || is_unsure)
-            .then_some(Halt::Other("the check gave up"))
+        (self.detector.findings.is_out_of_memory || is_unsure).then_some(Halt::GIVEN_UP)
     }
 }

@@ -129,7 +129,7 @@ impl Report<'_> {
 }
 
 pub fn write_metrics_csv(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let source = report.workload.is_simulated().then_some("simulated");
+    let source = report.workload.stand_in().map(|it| it.name());
     let columns: Vec<&str> = ["group"]
         .into_iter()
         .chain(VALUE_COLUMNS)
@@ -222,7 +222,7 @@ fn wide_table(
             wide.push(cells);
         }
     }
-    report.marked_if_simulated(wide)
+    super::with_source(report.workload, wide)
 }
 
 fn peer_heading(stat: Stat) -> &'static str {

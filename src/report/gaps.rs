@@ -13,6 +13,17 @@ const MOST_IDS: usize = 8;
 /// A sentence and, on a line of its own, a command. `None` if no group lacks a counter.
 pub fn missing_counters_note(report: &Report<'_>) -> Option<String> {
     let analysis = report.analysis;
+    if report.workload.is_emulated() {
+        let lacks = |(index, _)| {
+            analysis
+                .groups
+                .iter()
+                .all(|group| was_not_collected(group, index))
+        };
+        let note =
+            "the emulated GPU counts only what block 20 shows; the other metrics need a real one";
+        return analysis.metrics().any(lacks).then(|| note.to_owned());
+    }
     let is_missing = |index: MetricIndex| {
         analysis
             .groups

@@ -35,6 +35,7 @@ impl Serialize for Document<'_> {
         map.serialize_entry("workload", &about)?;
         map.serialize_entry("arch", &workload.arch)?;
         map.serialize_entry("simulated", &workload.is_simulated())?;
+        map.serialize_entry("emulated", &workload.is_emulated())?;
         map.serialize_entry("by", analysis.by.name())?;
         map.serialize_entry("aggregate", analysis.aggregate.name())?;
         map.serialize_entry("normalization", analysis.normalization.name())?;

@@ -41,7 +41,7 @@ pub fn kernel_stats(report: &Report<'_>) -> Table {
                 .into(),
         ]);
     }
-    report.marked_if_simulated(table)
+    super::with_source(report.workload, table)
 }
 
 pub(super) fn top_kernels(report: &Report<'_>, rows: usize, width: usize) -> Table {
@@ -137,7 +137,7 @@ pub(super) fn dispatch_stats(report: &Report<'_>) -> Table {
             dispatch.recorded_id.into(),
         ]);
     }
-    report.marked_if_simulated(table)
+    super::with_source(report.workload, table)
 }
 
 /// A row for each fact of each GPU that ran a chosen launch.
@@ -180,11 +180,6 @@ impl Report<'_> {
             .iter()
             .flat_map(|group| group.timelines.keys());
         places.map(|place| place.agent).collect()
-    }
-
-    /// Rows travel on without their report, so each says where it came from.
-    pub(super) fn marked_if_simulated(&self, table: Table) -> Table {
-        super::with_source(self.workload, table)
     }
 }
 

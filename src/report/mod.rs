@@ -30,6 +30,7 @@ mod text;
 pub mod timeline;
 pub mod trace;
 mod units;
+pub mod work;
 
 pub use data::{write_metrics_csv, write_tables_to_folder};
 pub use gaps::{missing_counters_note, uncertain_note};
@@ -123,17 +124,14 @@ impl Default for Options {
     }
 }
 
-/// Stands in every rendering of a workload from the simulated GPU.
-pub const SIMULATED_NOTICE: &str =
-    "SIMULATED: these numbers come from rocpmc's simulated GPU, not from hardware.";
-
+/// Rows travel on without their report, so each says where it came from.
 fn with_source(workload: &Workload, mut table: Table) -> Table {
-    if workload.is_simulated() {
+    if let Some(stand_in) = workload.stand_in() {
         table.columns.push("source".into());
         table
             .rows
             .iter_mut()
-            .for_each(|row| row.push("simulated".into()));
+            .for_each(|row| row.push(stand_in.name().into()));
     }
     table
 }

@@ -3,9 +3,9 @@
 use std::io;
 
 use super::names::fitted;
-use super::page::{ALERT, Page, STRONG};
+use super::page::{Page, STRONG};
 use super::units::{duration, figure, percent};
-use super::{SIMULATED_NOTICE, with_source};
+use super::with_source;
 use crate::analysis::Workload;
 use crate::analysis::operators::{Node, OperatorTree};
 use crate::base::table::{Cell, Table, display_width, shorten};
@@ -56,9 +56,7 @@ pub fn write_text(
         duration(tree.total_ns)
     );
     page.paragraph(STRONG, "", &title)?;
-    if workload.is_simulated() {
-        page.line(ALERT, SIMULATED_NOTICE)?;
-    }
+    page.notice(workload.stand_in())?;
     let is_shown = |time_ns: f64| 100.0 * time_ns >= least_pct * tree.total_ns;
     let launched = || tree.nodes.iter().filter(|node| node.launches > 0);
     let shown = Vec::from_iter(launched().filter(|node| is_shown(node.total_ns)));

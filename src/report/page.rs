@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Effects, Style};
 
 use super::markdown;
+use crate::analysis::StandIn;
 use crate::base::table::{Table, display_width, shorten, wrap};
 use crate::base::text::printable;
 
@@ -110,6 +111,11 @@ impl<'a> Page<'a> {
             )?;
         }
         Ok(())
+    }
+
+    /// Says what stood in for a GPU.
+    pub fn notice(&mut self, stand_in: Option<StandIn>) -> io::Result<()> {
+        stand_in.map_or(Ok(()), |it| self.line(ALERT, it.notice()))
     }
 
     pub fn note(&mut self, text: &str) -> io::Result<()> {

@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::names::fitted;
-use super::page::{ALERT, Page, STRONG};
+use super::page::{Page, STRONG};
 use super::units::percent;
-use super::{SIMULATED_NOTICE, with_source};
+use super::with_source;
 use crate::analysis::Workload;
 use crate::analysis::hot_lines::{HotKernel, HotLines, Place, Spot};
 use crate::base::log;
 use crate::base::table::{Cell, Table, shorten};
 use crate::base::text::{counted, printable};
-use crate::recording::dispatch::STALL_REASONS;
+use crate::recording::dispatch::{Measure, STALL_REASONS};
 use crate::recording::import::read_text;
 
 pub const LINE_TABLES: &str = "Add -gline-tables-only to hipcc, which leaves the code as it is; for Triton, unset TRITON_DISABLE_LINE_INFO";
@@ -26,14 +26,24 @@ pub enum By {
     Instruction,
 }
 
-fn rows(kernel: &HotKernel, by: By) -> Vec<Spot> {
+impl By {
+    /// Instructions, if the kernel has no lines.
+    pub(super) fn within(self, kernel: &HotKernel) -> Self {
+        match kernel.spots.iter().any(|it| it.place.line.is_some()) {
+            true => self,
+            false => Self::Instruction,
+        }
+    }
+}
+
+pub(super) fn rows(kernel: &HotKernel, by: By) -> Vec<Spot> {
     match by {
         By::Line => kernel.by_line(),
         By::Instruction => kernel.spots.clone(),
     }
 }
 
-fn known(text: &str) -> Cell {
+pub(super) fn known(text: &str) -> Cell {
     (!text.is_empty()).then_some(text).into()
 }
 
@@ -43,11 +53,18 @@ pub fn table(workload: &Workload, lines: &HotLines, by: By) -> Table {
     } else {
         &["offset", "instruction"]
     };
+    let measures = if workload.is_emulated() {
+        &Measure::NAMES[..]
+    } else {
+        &[]
+    };
+    let sampled = |count: u64| Cell::from(measures.is_empty().then_some(count));
     let mut table = Table::new(
         [
             &["kernel", "file", "line", "samples", "pct", "stall_reason"],
             of_instruction,
             &["charged", "inlined_at"],
+            measures,
         ]
         .concat(),
     );
@@ -58,7 +75,7 @@ pub fn table(workload: &Workload, lines: &HotLines, by: By) -> Table {
                 known(&kernel.name),
                 known(&place.file),
                 place.line.into(),
-                spot.samples.into(),
+                sampled(spot.samples),
                 (100.0 * spot.samples as f64 / lines.samples as f64).into(),
                 spot.stall_reason().map(|it| it.0).into(),
             ];
@@ -67,7 +84,8 @@ pub fn table(workload: &Workload, lines: &HotLines, by: By) -> Table {
                     .into_iter()
                     .take(of_instruction.len()),
             );
-            row.extend([spot.charged.into(), known(&place.callers.join("; "))]);
+            row.extend([sampled(spot.charged), known(&place.callers.join("; "))]);
+            row.extend(spot.counts.map(Cell::from).into_iter().take(measures.len()));
             table.push(row);
         }
     }
@@ -114,6 +132,19 @@ impl Sources {
         }
     }
 
+    pub fn of_workload(workload: &Workload) -> Self {
+        let recording = workload.recording();
+        let saved = recording.code_objects.values();
+        Self::of(saved.chain(&recording.files).chain(&workload.code_paths))
+    }
+
+    /// The text of a line where that is known, and else its instruction.
+    pub fn code_of(&mut self, place: &Place, by: By) -> String {
+        let line = place.line.filter(|_| by == By::Line);
+        line.and_then(|line| self.line(&place.file, line))
+            .unwrap_or_else(|| place.instruction.to_string())
+    }
+
     pub fn line(&mut self, file: &str, line: u32) -> Option<String> {
         let lines = self.texts.entry(file.to_owned()).or_insert_with(|| {
             let path = Path::new(file);
@@ -156,13 +187,8 @@ pub fn write_text(
             counted(lines.samples, "sample")
         ),
     )?;
-    if workload.is_simulated() {
-        page.line(ALERT, SIMULATED_NOTICE)?;
-    }
-    let recording = workload.recording();
-    let saved = recording.code_objects.values();
-    let builds = saved.chain(&recording.files).chain(&workload.code_paths);
-    let (mut sources, mut charges) = (Sources::of(builds), false);
+    page.notice(workload.stand_in())?;
+    let (mut sources, mut charges) = (Sources::of_workload(workload), false);
     let pct = |count: u64| percent(Some(100.0 * count as f64 / lines.samples as f64));
     for kernel in lines.kernels.iter().take(listed) {
         let name = if kernel.name.is_empty() {
@@ -175,11 +201,7 @@ pub fn write_text(
             fitted(name, page.width.saturating_sub(24)),
             counted(kernel.samples, "sample")
         ))?;
-        let by = if kernel.spots.iter().any(|it| it.place.line.is_some()) {
-            by
-        } else {
-            By::Instruction
-        };
+        let by = by.within(kernel);
         let mut rows = rows(kernel, by);
         rows.sort_by_key(|spot| std::cmp::Reverse(spot.samples.max(spot.charged)));
         let is_charged = rows.iter().any(|spot| spot.charged != spot.samples);
@@ -195,10 +217,6 @@ pub fn write_text(
         ]);
         for spot in rows.iter().take(listed) {
             let (place, position) = (&spot.place, position(&spot.place));
-            let source = place
-                .line
-                .filter(|_| by == By::Line)
-                .and_then(|line| sources.line(&place.file, line));
             let meaning = |reason: &str| {
                 STALL_REASONS
                     .iter()
@@ -223,10 +241,7 @@ pub fn write_text(
                     .filter(|_| by == By::Instruction)
                     .map(|it| Cell::Figure(format!("{it:#x}")))
                     .into(),
-                known(&shorten(
-                    source.as_deref().unwrap_or(&place.instruction),
-                    page.width / 2,
-                )),
+                known(&shorten(&sources.code_of(place, by), page.width / 2)),
             ]);
         }
         table.drop_empty_columns();
@@ -264,6 +279,6 @@ pub fn lacking_lines(lines: &HotLines) -> Option<String> {
         "record again, or name that build with --code"
     };
     Some(format!(
-        "the samples have no source lines. {LINE_TABLES}. Then {then}"
+        "the code has no source lines. {LINE_TABLES}. Then {then}"
     ))
 }

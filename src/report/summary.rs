@@ -50,7 +50,7 @@ impl Report<'_> {
             })
             .collect();
         let weight = |(index, finding): &(usize, &Finding)| {
-            let share = self.analysis.groups[*index].time_pct;
+            let share = self.analysis.groups[*index].share_pct();
             finding
                 .weight_pct
                 .zip(share)
@@ -68,11 +68,11 @@ impl Report<'_> {
         let (mut findings, groups) = (self.ranked_findings(), &self.analysis.groups);
         let heaviest_pct = groups
             .iter()
-            .filter_map(|it| it.time_pct)
+            .filter_map(Group::share_pct)
             .fold(0.0, f64::max);
         findings.retain(|(index, _)| {
             groups[*index]
-                .time_pct
+                .share_pct()
                 .is_none_or(|pct| pct >= LEAST_PCT.min(heaviest_pct / 10.0))
         });
         if self
@@ -96,7 +96,7 @@ impl Report<'_> {
     ) -> Option<(String, Option<String>)> {
         let unknown = shown
             .iter()
-            .filter(|(_, _, diagnosis)| diagnosis.bound == Bound::Unknown);
+            .filter(|(_, _, it)| it.bound == Bound::Unknown && !self.workload.is_emulated());
         let (collectives, unknown): (Vec<_>, Vec<_>) = unknown.partition(|(_, group, _)| {
             let is_collective = group
                 .kernel
@@ -244,6 +244,12 @@ fn write_matrix_rates(
 
 /// What the columns of loads and their marks mean.
 pub(super) fn load_legend(shown: &[(usize, &Group, &Diagnosis)]) -> String {
+    if shown
+        .iter()
+        .any(|(_, group, _)| group.instructions_pct.is_some())
+    {
+        return super::work::LEGEND.to_owned();
+    }
     let mut legend = String::from(
         "compute, memory: the limiter, or else the busiest unit of each kind, in % of its peak.",
     );
@@ -264,7 +270,7 @@ fn is_doubtful(load: Load) -> bool {
     load.flags.has(Flag::Unstable) || load.flags.has(Flag::Clamped)
 }
 
-fn top_finding(diagnosis: &Diagnosis) -> Option<&'static str> {
+pub(super) fn top_finding(diagnosis: &Diagnosis) -> Option<&'static str> {
     diagnosis.findings.first().map(|finding| finding.key)
 }
 
@@ -273,6 +279,9 @@ pub(super) fn verdict_table(
     shown: &[(usize, &Group, &Diagnosis)],
     name_width: usize,
 ) -> Table {
+    if report.workload.is_emulated() {
+        return super::work::kernel_table(report, shown, name_width);
+    }
     let mut table = Table::new([
         "#",
         report.analysis.by.name(),

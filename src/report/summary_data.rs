@@ -52,7 +52,7 @@ fn summary_row(report: &Report<'_>, index: usize) -> Option<[Cell; COLUMNS.len()
             .with_if(Flag::Short, group.is_short)
             .to_string()
             .into(),
-        (wants_counters.then_some("triage"))
+        ((wants_counters && !report.workload.is_emulated()).then_some("triage"))
             .or((diagnosis.gap == Some(Missing::Uncertain)).then_some("replay"))
             .into(),
         diagnosis.compute.and_then(|load| load.margin_pct).into(),
@@ -67,7 +67,7 @@ pub fn write_summary_csv(report: &Report<'_>, out: &mut dyn Write) -> io::Result
     (0..report.diagnoses.len())
         .filter_map(|index| summary_row(report, index))
         .for_each(|row| table.push(row));
-    report.marked_if_simulated(table).write(Format::Csv, out)
+    super::with_source(report.workload, table).write(Format::Csv, out)
 }
 
 pub fn write_summary_json(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
@@ -88,6 +88,7 @@ pub(super) fn summary_entry(report: &Report<'_>, index: usize) -> Option<serde_j
         .map(|load| (load.unit.to_owned(), json!(load.pct)))
         .collect();
     entry["simulated"] = report.workload.is_simulated().into();
+    entry["emulated"] = report.workload.is_emulated().into();
     if let Some(code) = &diagnosis.code {
         entry["vgpr_count"] = code.vgprs.into();
         entry["vgpr_spill_count"] = code.spilled_vgprs.into();
@@ -123,7 +124,7 @@ fn finding_entry(finding: &Finding) -> serde_json::Value {
         "basis": finding.basis.name(),
         "lines": Vec::from_iter(finding.lines.iter().map(|it| json!({
             "file": it.line.map(|_| &it.file), "line": it.line, "offset": it.offset, "instruction": it.instruction,
-            "inlined_at": it.callers, "chosen_by": if finding.lines_are_sampled { "samples" } else { "loops" },
+            "inlined_at": it.callers, "chosen_by": finding.lines_chosen_by,
         }))),
         "flags": finding.flags.to_string(),
     })

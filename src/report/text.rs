@@ -7,7 +7,7 @@ use super::lists;
 use super::page::{ALERT, PLAIN, Page, STRONG};
 use super::tables::{self, Legend};
 use super::units::{duration, percent};
-use super::{Report, SIMULATED_NOTICE, code, roofline, summary};
+use super::{Report, code, roofline, summary};
 use crate::analysis::roofline::BLOCK as ROOFLINE_BLOCK;
 use crate::analysis::{Analysis, Group, GroupBy};
 use crate::base::table::{Cell, Table, grouped, shorten};
@@ -20,6 +20,9 @@ const GROUPS_IF_WIDE: usize = 3;
 
 pub fn write_text(report: &Report<'_>, page: &mut Page<'_>) -> io::Result<()> {
     write_summary(report, page)?;
+    if report.workload.is_emulated() {
+        return write_groups(report, page);
+    }
     write_top_kernels(report, report.options.list_rows, page)?;
     if matches!(report.analysis.by, GroupBy::Gpu | GroupBy::Rank) {
         write_balance(report, page)?;
@@ -86,15 +89,19 @@ pub(super) fn title_line(report: &Report<'_>) -> String {
         "{}{gpu}: {}, {}",
         shorten(&name, 30),
         extent(analysis),
-        duration(analysis.groups.iter().map(|group| group.time.sum()).sum()),
+        match workload.is_emulated() {
+            true => format!(
+                "{} instructions",
+                grouped(analysis.groups.iter().map(|it| it.instructions).sum(), 0)
+            ),
+            false => duration(analysis.groups.iter().map(|group| group.time.sum()).sum()),
+        },
     )
 }
 
 fn write_title(report: &Report<'_>, page: &mut Page<'_>) -> io::Result<()> {
     page.paragraph(STRONG, "", &title_line(report))?;
-    if report.workload.is_simulated() {
-        page.line(ALERT, SIMULATED_NOTICE)?;
-    }
+    page.notice(report.workload.stand_in())?;
     Ok(())
 }
 

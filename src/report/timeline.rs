@@ -8,10 +8,10 @@ use super::gaps::command_line;
 use super::names::fitted;
 use super::page::{ALERT, FAINT, Page, STRONG};
 use super::units::{duration, percent};
-use super::{SIMULATED_NOTICE, with_source};
-use crate::analysis::Workload;
+use super::with_source;
 use crate::analysis::launches::LaunchList;
 use crate::analysis::timeline::{Gap, GapDoubt, GpuTimeline, JobTimeline, Pace, SHORT_GAP_NS};
+use crate::analysis::{StandIn, Workload};
 use crate::base::table::{self, Cell, CsvRows, Object, Table, grouped};
 use crate::base::text::counted;
 use crate::recording::dispatch::Site;
@@ -132,9 +132,7 @@ pub fn write_text(
             counted(timeline.gpus.len(), "GPU")
         ),
     )?;
-    if workload.is_simulated() {
-        page.line(ALERT, SIMULATED_NOTICE)?;
-    }
+    page.notice(workload.stand_in())?;
     if let Some(lead) = pace_warning(timeline).or(doubt_note(timeline).map(str::to_owned)) {
         page.gap()?;
         page.paragraph(ALERT, "", &lead)?;
@@ -345,7 +343,7 @@ pub fn write_launches(
     list: &LaunchList,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let source = workload.is_simulated().then_some("simulated");
+    let source = workload.stand_in().map(StandIn::name);
     let mut csv = CsvRows::new(
         &Vec::from_iter(LAUNCH_COLUMNS.into_iter().chain(source.map(|_| "source"))),
         out,

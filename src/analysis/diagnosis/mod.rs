@@ -55,6 +55,8 @@ pub struct Diagnosis {
     pub findings: Vec<Finding>,
     /// The kernel's machine code, where that is at hand.
     pub code: Option<StaticCode>,
+    /// Those of the `figure` entries of the rule file that are known, for each launch.
+    pub figures: BTreeMap<&'static str, f64>,
     /// Where the group is an operator.
     pub matrix_work: MatrixWork,
     /// For each rule of the file, whether its inputs were there and showed no such fault.
@@ -91,8 +93,8 @@ pub struct Finding {
     pub is_done: bool,
     pub basis: Basis,
     pub lines: Vec<Place>,
-    /// Whether samples chose the lines, rather than their loops.
-    pub lines_are_sampled: bool,
+    /// `samples`, `counts` or `loops`.
+    pub lines_chosen_by: &'static str,
     /// Those of the values that it rests on.
     pub flags: Flags,
 }
@@ -105,11 +107,18 @@ pub enum Basis {
     Code,
     Sampled,
     Counted,
+    Emulated,
 }
 
 impl Basis {
     pub fn name(self) -> &'static str {
-        ["timed", "read from the code", "sampled", "counted"][self as usize]
+        [
+            "timed",
+            "read from the code",
+            "sampled",
+            "counted",
+            "emulated",
+        ][self as usize]
     }
 }
 
@@ -142,6 +151,12 @@ impl Rules {
         let diagnose = |group: &Group| {
             let mut observations = Observations::of_clock(group);
             let mut diagnosis = self.verdict(group, &observations);
+            let figures = self.figures.iter().filter(|_| !group.counters_are_dead);
+            diagnosis.figures = figures
+                .filter_map(|&(name, formula)| {
+                    Some((name, trusted(observations.value(group, formula))?))
+                })
+                .collect();
             let Some(kernel) = group.main_kernel() else {
                 return diagnosis;
             };
@@ -154,7 +169,9 @@ impl Rules {
             diagnosis.code =
                 code.and_then(|(code, listing)| self.static_code(group, code, listing));
             observations.add_all(workload, group, &diagnosis, &run);
-            sampled.inspect(|it| observations.add_samples(it));
+            sampled
+                .filter(|_| !workload.is_emulated())
+                .inspect(|it| observations.add_samples(it));
             diagnosis.ruled_out = vec![false; SPEC.rule.len()];
             for rule in &self.rules {
                 let conditions = rule
@@ -293,8 +310,8 @@ impl Rule {
         let variant = self.variants.iter().find(|it| value(it.0) == Some(1.0));
         let (evidence, advice) =
             variant.map_or((&self.evidence, &*self.spec.advice), |it| (&it.1, it.2));
-        let places = self.spec.points_at.map(|it| it.places(listing, samples));
-        let (lines, lines_are_sampled) = places.unwrap_or_default();
+        let places = self.points_at.map(|it| it.places(listing, samples));
+        let (lines, lines_chosen_by) = places.unwrap_or((Vec::new(), "loops"));
         Finding {
             key: &self.spec.key,
             title: &self.spec.title,
@@ -316,7 +333,7 @@ impl Rule {
             is_done: false,
             basis,
             lines,
-            lines_are_sampled,
+            lines_chosen_by,
             flags: condition.flags,
         }
     }

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use serde::Deserialize;
 
-use crate::analysis::hot_lines::{HotKernel, Place};
+use crate::analysis::hot_lines::{HotKernel, Place, Spot};
 use crate::isa::{self, Class, Instruction, Listing, Precision};
+use crate::recording::dispatch::Measure;
 
 const MOST_PLACES: usize = 3;
 
@@ -26,6 +27,10 @@ pub enum Culprit {
     MultiplyAdd,
     Matrix,
     Packed,
+    /// These three are known only from the emulated GPU's counts.
+    Conflicting,
+    Scattered,
+    Divergent,
 }
 
 impl Culprit {
@@ -56,21 +61,33 @@ impl Culprit {
             Self::MultiplyAdd => class == Valu && has(&["fma"]),
             Self::Matrix => matches!(class, Mfma | Wmma),
             Self::Packed => class == Valu && instruction.is_packed_math(),
+            Self::Conflicting | Self::Scattered | Self::Divergent => true,
         }
     }
 
-    /// Those that cost the most samples, or else those of the deepest loops. A line comes once.
-    /// Also tells whether samples chose them.
+    fn cost(self, spot: &Spot) -> u64 {
+        match self {
+            Self::Conflicting => spot.count(Measure::ConflictCycles),
+            Self::Scattered => spot.count(Measure::ExtraCacheLines),
+            Self::Divergent => spot.count(Measure::IdleLanes),
+            _ => spot.charged,
+        }
+    }
+
+    /// Those that cost the most, or else those of the deepest loops. A line comes once.
+    /// Also tells what chose them.
     pub fn places(
         self,
         listing: Option<&Listing>,
         samples: Option<&HotKernel>,
-    ) -> (Vec<Place>, bool) {
+    ) -> (Vec<Place>, &'static str) {
         let spots = samples.map_or(&[][..], |kernel| &kernel.spots);
         let mut found = Vec::new();
         if let Some(listing) = listing {
             let charged = foldhash::HashMap::from_iter(
-                spots.iter().map(|spot| (spot.place.offset, spot.charged)),
+                spots
+                    .iter()
+                    .map(|spot| (spot.place.offset, self.cost(spot))),
             );
             let meant = (0..listing.sites.len())
                 .filter(|&at| self.is(&listing.sites[at], listing.classes[at]));
@@ -92,7 +109,7 @@ impl Culprit {
             let meant = spots
                 .iter()
                 .filter(|spot| is_meant(&Instruction::printed(&spot.place.instruction)));
-            found.extend(meant.map(|spot| ((spot.charged, 0), spot.place.clone())));
+            found.extend(meant.map(|spot| ((self.cost(spot), 0), spot.place.clone())));
         }
         found.sort_by_key(|(weight, _)| Reverse(*weight));
         let (most, depth) = found.first().map_or((0, 0), |it| it.0);
@@ -110,6 +127,18 @@ impl Culprit {
                 .any(|it| it.line.is_some() && (&it.file, it.line) == (&place.file, place.line));
             places.extend((is_new && places.len() < MOST_PLACES).then_some(place));
         }
-        (places, most > 0)
+        let is_counted = spots
+            .first()
+            .is_some_and(|spot| spot.count(Measure::Executions) > 0);
+        (
+            places,
+            if most == 0 {
+                "loops"
+            } else if is_counted {
+                "counts"
+            } else {
+                "samples"
+            },
+        )
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Basis;
 use super::observations::{self, OBSERVATIONS};
+use super::pointing::Culprit;
 use super::spec::{EvidenceSpec, RuleSpec, SPEC, UnitSpec};
 use crate::analysis::builtin::FormulaText;
 use crate::analysis::{ExtraIndex, Normalization, Query, Workload};
@@ -16,6 +17,7 @@ pub struct Rules {
     pub(super) rules: Vec<Rule>,
     /// For each row of the instruction mix, if there is machine code to set it beside.
     pub(super) executed_mix: Vec<Option<ExtraIndex>>,
+    pub(super) figures: Vec<(&'static str, ExtraIndex)>,
     pub(super) sees_all_launches: bool,
     pub(super) counts_every_unit: bool,
 }
@@ -44,6 +46,7 @@ pub(super) struct Rule {
     pub conditions: Vec<(ExtraIndex, Basis)>,
     pub gain: Option<ExtraIndex>,
     pub weight: Option<ExtraIndex>,
+    pub points_at: Option<Culprit>,
     pub evidence: Vec<Witness>,
     pub variants: Vec<(ExtraIndex, Vec<Witness>, &'static str)>,
 }
@@ -79,6 +82,7 @@ impl Rules {
                 units: Vec::new(),
                 rules: Vec::new(),
                 executed_mix: Vec::new(),
+                figures: Vec::new(),
                 counts_every_unit: false,
                 sees_all_launches,
             };
@@ -131,7 +135,12 @@ impl Rules {
             locals,
             readable,
             query,
+            is_emulated: workload.is_emulated(),
         };
+        let figures = SPEC.figure.iter();
+        let figures = figures
+            .filter_map(|it| Some((&*it.name, builder.formula(Some(&it.formula))?)))
+            .collect();
         let rules = SPEC
             .rule
             .iter()
@@ -142,6 +151,7 @@ impl Rules {
             units,
             rules,
             executed_mix,
+            figures,
             counts_every_unit,
             sees_all_launches,
         }
@@ -183,10 +193,23 @@ struct Builder<'a, 'q> {
     locals: BTreeMap<String, Expr>,
     readable: Option<BTreeSet<(Arc<str>, bool)>>,
     query: &'a mut Query<'q>,
+    is_emulated: bool,
 }
 
 impl Builder<'_, '_> {
     fn rule(&mut self, position: usize, spec: &'static RuleSpec) -> Option<Rule> {
+        if let Some(emulated) = spec.emulated.as_ref().filter(|_| self.is_emulated) {
+            return Some(Rule {
+                spec,
+                position,
+                conditions: vec![(self.formula(Some(&emulated.when))?, Basis::Emulated)],
+                gain: None,
+                weight: self.formula(Some(&emulated.weight_pct)),
+                points_at: emulated.points_at.or(spec.points_at),
+                evidence: self.witnesses(&emulated.evidence),
+                variants: Vec::new(),
+            });
+        }
         let conditions = [Some(&spec.when), spec.when_in_code.as_ref()]
             .into_iter()
             .flatten()
@@ -209,6 +232,7 @@ impl Builder<'_, '_> {
             conditions,
             gain: self.formula(spec.gain_pct.as_ref()),
             weight: self.formula(spec.weight_pct.as_ref()),
+            points_at: spec.points_at,
             evidence: self.witnesses(&spec.evidence),
         })
     }

@@ -19,6 +19,7 @@ pub struct Spec {
     pub rule: Vec<RuleSpec>,
     pub driver: Vec<DriverSpec>,
     pub mix: Vec<MixSpec>,
+    pub figure: Vec<VariableSpec>,
 }
 
 impl Spec {
@@ -100,6 +101,17 @@ pub struct RuleSpec {
     /// The first that holds replaces the evidence and the advice.
     #[serde(default)]
     pub variant: Vec<VariantSpec>,
+    pub emulated: Option<EmulatedSpec>,
+}
+
+/// The same fault as exact counts show it, with no time to weigh it by.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EmulatedSpec {
+    pub when: FormulaText,
+    pub weight_pct: FormulaText,
+    pub points_at: Option<Culprit>,
+    pub evidence: Vec<EvidenceSpec>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -172,6 +172,7 @@ fn judge(loads: Vec<Load>, gap: Option<Missing>) -> Diagnosis {
         counts_every_unit: true,
         findings: Vec::new(),
         code: None,
+        figures: Default::default(),
         matrix_work: Default::default(),
         ruled_out: Vec::new(),
         loads,

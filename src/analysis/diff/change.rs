@@ -98,6 +98,8 @@ impl Estimate {
         let stats = group.weighted_metric(index, weigh)[0];
         let value = stats.avg();
         let between_launches = match stats.spread {
+            // Emulated launches may differ, but another run would repeat them all.
+            _ if group.instructions_pct.is_some() => Some((0.0, f64::INFINITY)),
             Some(spread) => spread
                 .std_dev()
                 .and_then(|deviation| uncertainty_of(deviation, spread.count())),

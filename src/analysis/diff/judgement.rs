@@ -64,10 +64,12 @@ pub fn judge<'a>(
         let is_below = |pct| {
             groups
                 .iter()
-                .all(|group| group.time_pct.is_some_and(|share| share < pct))
+                .all(|group| group.share_pct().is_some_and(|share| share < pct))
         };
         // A limit on a metric's value, such as one on scratch, needs no second launch.
-        let needs_launches = gate.limited != Limited::Value || gate.metric().is_none();
+        let is_exact = comparison.new.workload.is_emulated();
+        let needs_launches =
+            !is_exact && (gate.limited != Limited::Value || gate.metric().is_none());
         let has_few = groups
             .iter()
             .any(|group| group.compared_count() < FEW_LAUNCHES);
@@ -123,12 +125,14 @@ fn doubts(gate: &Gate, comparison: &Comparison<'_>) -> Vec<String> {
                 .map(|loss| format!("the {name} is not whole: {loss}")),
         );
         let groups = &side.analysis.groups;
-        let share = unpaired.iter().map(|it| it.time.sum()).sum::<f64>()
-            / groups.iter().map(|it| it.time.sum()).sum::<f64>();
+        let weight = |it: &Group| it.time.sum() + it.instructions;
+        let share = unpaired.iter().map(|it| weight(it)).sum::<f64>()
+            / groups.iter().map(weight).sum::<f64>();
         if needs_pairs && share > 1.0 - LEAST_PAIRED {
             doubts.push(format!(
-                "{:.0}% of the {name}'s time is in kernels that the other lacks; a gate on `total` covers them",
-                100.0 * share
+                "{:.0}% of the {name}'s {} is in kernels that the other lacks; a gate on `total` covers them",
+                100.0 * share,
+                if side.workload.is_emulated() { "work" } else { "time" }
             ));
         }
         let untimed: u64 = groups
@@ -219,7 +223,7 @@ impl GateOutcome<'_> {
             .pairs
             .iter()
             .filter(|pair| is_left_out(&pair.groups));
-        let left_out_pct: f64 = small.filter_map(|pair| pair.groups[1].time_pct).sum();
+        let left_out_pct: f64 = small.filter_map(|pair| pair.groups[1].share_pct()).sum();
         if left_out_pct > 100.0 * (1.0 - LEAST_PAIRED) {
             self.doubts.push(format!("the kernels that are left out have {left_out_pct:.0}% of the time; a gate on `total` covers them"));
         }

@@ -170,8 +170,14 @@ fn timed_pairs(sides: [&Analysis; 2], in_order: bool) -> (Vec<TimedPair>, pairin
         ([from, to], timing, time)
     };
     let mut pairs: Vec<TimedPair> = pairing.pairs.par_iter().map(timed).collect();
-    let weight =
-        |(_, timing, time): &TimedPair| (time.verdict == Verdict::Changed, timing.moved_ns().abs());
+    let weight = |([from, to], timing, time): &TimedPair| {
+        let more_work = sides[1].groups[*to].instructions - sides[0].groups[*from].instructions;
+        (
+            time.verdict == Verdict::Changed,
+            timing.moved_ns().abs(),
+            more_work.abs(),
+        )
+    };
     pairs.sort_by(|a, b| {
         weight(b)
             .partial_cmp(&weight(a))

@@ -20,7 +20,10 @@ pub(super) fn warn_of_gpus_and_times(workload: &Workload, groups: &[Group]) {
             .iter()
             .for_each(|warning| warnings.add(warning));
     }
-    if !groups.is_empty() && groups.iter().all(|group| group.time.sum() == 0.0) {
+    if !groups.is_empty()
+        && !workload.is_emulated()
+        && groups.iter().all(|group| group.time.sum() == 0.0)
+    {
         warnings.add(
             "every duration is zero or absent, so times, rates and shares of time are missing; counts still show",
         );

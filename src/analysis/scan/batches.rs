@@ -15,10 +15,13 @@ use crate::analysis::tally::{
 use crate::analysis::{Detail, GroupBy};
 use crate::recording::dispatch::{Batch, Site};
 
+pub(super) const INSTRUCTIONS: &str = "SQ_INSTS";
+
 /// One thread's share of a scan.
 pub(super) struct Worker<'a> {
     scan: &'a Scan<'a>,
     registers: Registers,
+    is_emulated: bool,
     /// The verdicts of the kernel filter, whose regular expressions are slow on long names.
     chosen: HashMap<Kernel, bool>,
 }
@@ -28,6 +31,7 @@ impl<'a> Worker<'a> {
         Self {
             scan,
             registers: Registers::default(),
+            is_emulated: scan.workload.is_emulated(),
             chosen: HashMap::default(),
         }
     }
@@ -72,17 +76,30 @@ impl<'a> Worker<'a> {
                 .iter()
                 .map(|&row| batch.duration_ns[row as usize])
                 .collect();
-            tally
-                .kernels
-                .entry(Kernel::of(site))
-                .or_default()
-                .extend(&durations);
+            let own = tally.kernels.entry(Kernel::of(site)).or_default();
+            own.extend(&durations);
+            own.instructions += self.instructions(batch, &rows);
             if self.chooses(Kernel::of(site)) {
                 rows.sort_by_key(|&row| stratum_at(batch, row));
                 chosen.extend(rows);
             }
         }
         chosen
+    }
+
+    /// Zero unless the GPU was emulated.
+    fn instructions(&self, batch: &Batch, rows: &[u32]) -> f64 {
+        let pass = batch.layout.passes.first().filter(|_| self.is_emulated);
+        let column = pass.and_then(|pass| {
+            pass.counters
+                .iter()
+                .position(|name| &**name == INSTRUCTIONS)
+        });
+        column.map_or(0.0, |at| {
+            rows.iter()
+                .map(|&row| batch.passes[0].counters[at][row as usize])
+                .sum()
+        })
     }
 
     fn chooses(&mut self, kernel: Kernel) -> bool {
@@ -172,6 +189,7 @@ impl<'a> Worker<'a> {
         let site = site_of(batch, rows[0]);
         let durations = values(Program::register_of(&program.columns.all[0]), 0);
         group.durations.extend(durations);
+        group.durations.instructions += self.instructions(batch, rows);
         let timeline = group.timelines.entry(ProcessOnGpu::of(site)).or_default();
         for (&row, &duration_ns) in rows.iter().zip(durations) {
             timeline.add(batch.start_ns[row as usize], duration_ns);

@@ -49,12 +49,17 @@ pub(super) fn scan(
     ranking: &[Kernel],
     times: Times,
 ) -> Result<(Tally, Doubts), ReadError> {
-    let request = Request {
+    let mut request = Request {
         launch_numbers: !query.filter.launches.is_empty(),
         dispatch_ids: query.filter.dispatch_hull(),
         submissions: query.keeps_launch_times && query.by == GroupBy::Operator,
         ..formulas.requests[1].clone()
     };
+    request.counters.extend(
+        workload
+            .is_emulated()
+            .then(|| batches::INSTRUCTIONS.to_owned()),
+    );
     let mut chunks = workload.source.scan(&request)?;
     if request.launch_numbers {
         chunks = numbering::numbered(chunks);

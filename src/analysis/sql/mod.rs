@@ -13,6 +13,7 @@ pub use dialect::Dialect;
 use self::formulas::Formulas;
 use self::inputs::Inputs;
 use self::rows::Rows;
+use super::StandIn;
 use crate::analysis::{Normalization, Workload};
 use crate::catalog::Block;
 use crate::recording::store::Partition;
@@ -41,10 +42,10 @@ pub fn statement(
         MEANS.trim_end().to_owned(),
         formulas.stages(),
     ];
-    let source = if workload.is_simulated() {
-        " These values come from a simulated GPU."
-    } else {
-        ""
+    let source = match workload.stand_in() {
+        Some(StandIn::Simulated) => " These values come from a simulated GPU.",
+        Some(StandIn::Emulated) => " These values come from an emulated GPU.",
+        None => "",
     };
     Some(format!(
         "-- The averages of `rocpmc analyze`, for {}.{source}\nWITH\n{}\n{}\n",

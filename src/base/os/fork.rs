@@ -1,4 +1,4 @@
-//! `fork` without `exec`, which the simulated application does as real ones do.
+//! `fork` without `exec`.
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -16,6 +16,17 @@ pub fn fork() -> io::Result<Option<libc::pid_t>> {
         0 => Ok(None),
         child => Ok(Some(child)),
     }
+}
+
+/// Goes on in a process that is nobody's child, and that has only the three standard files open.
+pub fn detach() -> io::Result<()> {
+    let open = std::fs::read_dir("/proc/self/fd")?.flatten();
+    let numbers = open.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    for number in Vec::from_iter(numbers.filter(|&number| number > 2)) {
+        // SAFETY: these files were inherited, so nothing in this program owns them.
+        unsafe { libc::close(number) };
+    }
+    fork()?.map_or(Ok(()), |_| std::process::exit(0))
 }
 
 /// The child's exit status, or 128 plus the signal that ended it.

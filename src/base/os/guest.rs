@@ -102,6 +102,30 @@ pub fn around_fork(before: extern "C" fn(), in_child: extern "C" fn()) {
     unsafe { libc::pthread_atfork(Some(before), None, Some(in_child)) };
 }
 
+pub fn in_forked_children(handler: extern "C" fn()) {
+    // SAFETY: as above.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}
+
+pub fn flush_stdout() {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // SAFETY: the C library keeps this stream valid.
+    unsafe { libc::fflush(stdout) };
+}
+
+/// A new thread inherits the floating-point modes, which `-ffast-math` changes for a whole program.
+pub fn use_default_float_modes() {
+    #[link(name = "m")]
+    unsafe extern "C" {
+        fn fesetenv(environment: isize) -> c_int;
+    }
+    const DEFAULT: isize = -1;
+    // SAFETY: these are the modes that compiled code assumes.
+    unsafe { fesetenv(DEFAULT) };
+}
+
 /// Runs `handler` in `exit`, with the status, before the handlers that are registered so far.
 pub fn at_exit(handler: extern "C" fn(c_int, *mut c_void)) {
     // SAFETY: the handler stays mapped, and gets no argument of ours.

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use crate::recording::dispatch::Agent;
 
+const NODES: &str = "sys/class/kfd/kfd/topology/nodes";
+
 /// Properties of a KFD node that are fields as they stand.
 const RENAMED: [(&str, &str); 7] = [
     ("device_id", "chip_id"),
@@ -27,7 +29,7 @@ const DEVICE_FILES: [(&str, &str); 5] = [
 
 /// The GPUs whose nodes can be read, in the driver's order.
 pub fn detect(sysroot: &Path) -> Vec<Agent> {
-    let topology = sysroot.join("sys/class/kfd/kfd/topology/nodes");
+    let topology = sysroot.join(NODES);
     let entries = fs::read_dir(&topology).into_iter().flatten().flatten();
     let mut nodes: Vec<u32> = entries
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
@@ -44,6 +46,14 @@ pub fn detect(sysroot: &Path) -> Vec<Agent> {
         fields,
     };
     gpus.zip(0..).map(agent).collect()
+}
+
+/// The number by which the driver knows a detected GPU, and the bytes of its memory.
+#[allow(dead_code, reason = "only the emulated GPU asks")]
+pub fn driver_id_and_memory(sysroot: &Path, gpu: &Agent) -> Option<(u32, u64)> {
+    let folder = sysroot.join(NODES).join(gpu.fields.get("node_id")?);
+    let bytes = *properties(&folder.join("mem_banks/0")).get("size_in_bytes")?;
+    Some((line(&folder.join("gpu_id"))?.parse().ok()?, bytes))
 }
 
 /// A GPU's architecture and fields; `None` for a CPU.

@@ -14,8 +14,9 @@ use std::collections::BTreeMap;
 use crate::recording::dispatch::Agent;
 pub use cores::Core;
 pub use corrections::Corrections;
-pub use detect::detect;
+pub use detect::*;
 pub use fields::fact_names;
+pub use models::{Product, products};
 pub use resolve::resolve;
 
 #[derive(Clone, Debug, PartialEq)]

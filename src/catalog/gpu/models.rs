@@ -57,6 +57,48 @@ pub(super) fn family(arch: &str) -> Option<&'static Family> {
         .find(|family| family.archs.iter().any(|known| known == arch))
 }
 
+/// A model of which enough is known to describe it as the driver would.
+#[derive(Clone, Copy, Debug)]
+pub struct Product(&'static Model);
+
+pub fn products() -> impl Iterator<Item = Product> {
+    let is_whole =
+        |model: &&Model| !model.chip_ids.is_empty() && model.fact("cu_per_gpu").is_some();
+    TABLE.model.iter().filter(is_whole).map(Product)
+}
+
+impl Product {
+    pub fn name(&self) -> &'static str {
+        &self.0.name
+    }
+
+    pub fn arch(&self) -> &'static str {
+        &self.0.arch
+    }
+
+    pub fn chip_id(&self) -> u32 {
+        self.0.chip_ids[0]
+    }
+
+    pub fn channel_bits(&self) -> u64 {
+        let bits = family(&self.0.arch).and_then(|family| family.hbm_channel_bits);
+        bits.unwrap_or(0.0) as u64
+    }
+
+    /// In any letter case, and with or without its spaces.
+    pub fn is_named(&self, name: &str) -> bool {
+        let plain = |text: &str| text.replace([' ', '-', '_'], "").to_ascii_uppercase();
+        let mut names = [&self.0.name].into_iter().chain(&self.0.aliases);
+        names.any(|own| plain(own) == plain(name))
+    }
+
+    /// Its own, or its family's.
+    pub fn fact(&self, name: &str) -> Option<u64> {
+        let of_family = || family(&self.0.arch)?.facts.get(name).copied();
+        Some(self.0.fact(name).or_else(of_family)? as u64)
+    }
+}
+
 impl Model {
     pub(super) fn fact(&self, name: &str) -> Option<f64> {
         self.facts.get(name).copied()

@@ -26,7 +26,7 @@ use crate::base::log;
 use crate::base::table::Table;
 use crate::catalog::{Definitions, Selection};
 use crate::cli::view::log_warnings;
-use crate::report::{self, Report, SIMULATED_NOTICE};
+use crate::report::{self, Report};
 
 /// Report which kernel is slow, and why
 #[derive(Debug, clap::Args)]
@@ -184,7 +184,7 @@ impl Args {
                 source::LISTED,
                 &self.destination,
             );
-        } else if recording.has_samples || given.has_sampling() {
+        } else if recording.has_samples && !workload.is_emulated() || given.has_sampling() {
             log::info("`rocpmc source` shows the samples by line");
         }
         if let Some(catalog) = &workload.catalog {
@@ -339,10 +339,10 @@ impl Args {
             ReportFormat::Csv => to.write(|out| report::write_metrics_csv(report, out)),
             ReportFormat::Json => to.write(|out| report::write_json(report, out)),
         }?;
-        if report.workload.is_simulated()
+        if let Some(stand_in) = report.workload.stand_in()
             && (self.specs || matches!(format, ReportFormat::Csv | ReportFormat::Json))
         {
-            log::info(SIMULATED_NOTICE);
+            log::info(stand_in.notice());
         }
         if !self.summary {
             let level = if self.is_narrowed() {

@@ -7,8 +7,10 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{bail, ensure};
 use clap::builder::PossibleValue;
 
+use crate::base::installation::emulated_machine;
 use crate::catalog::Selection;
 use crate::cli::blocks::{BlockArgs, CollectArgs};
+use crate::profile::capture;
 use crate::profile::collector::{Filters, Method, Sampling};
 use crate::profile::launcher::{Collection, Existing};
 use crate::profile::plan::Request;
@@ -52,6 +54,12 @@ pub struct CollectionArgs {
     /// Between samples: microseconds for host-trap [default: 512], cycles for stochastic [default: 1048576]
     #[arg(long, value_name = "N", alias = "pc-sampling-interval")]
     sample_interval: Option<NonZeroU64>,
+    /// Save the arguments and memory of the first N launches of each kernel and shape, for `rocpmc check` [default: 1]
+    #[arg(long, value_name = "N", conflicts_with_all = ["no_code", "range", "device", "start_paused"])]
+    capture: Option<Option<NonZeroU64>>,
+    /// The most memory to save for one launch [default: 256]
+    #[arg(long, value_name = "MIB", requires = "capture", value_parser = clap::value_parser!(u32).range(1..))]
+    capture_limit: Option<u32>,
     /// Do not save the code objects that ran
     #[arg(long, conflicts_with = "exec_dump_dir")]
     no_code: bool,
@@ -129,6 +137,20 @@ impl CollectionArgs {
         if sampling.is_some() {
             request.selection = Selection::parse(&["0"], &definitions)?;
         }
+        let is_emulated = emulated_machine().is_some();
+        let needing_hardware = [
+            ("--sample", sampling.is_some()),
+            ("--operators", self.operators),
+            ("--range", !self.filters.range.is_empty()),
+            ("--start-paused", self.filters.start_paused),
+            ("--append", self.append),
+        ];
+        if let Some((flag, _)) = needing_hardware.iter().find(|it| it.1 && is_emulated) {
+            bail!(
+                "{flag} needs a real GPU. The emulated one counts every instruction in one run, so leave it out"
+            );
+        }
+        let most_bytes = u64::from(self.capture_limit.unwrap_or(capture::Request::USUAL_MIB)) << 20;
         if self.no_roof {
             crate::base::log::info("--no-roof is not needed: rocpmc runs no roofline benchmark");
         }
@@ -153,6 +175,10 @@ impl CollectionArgs {
             filters: self.filters.resolve()?,
             operators: self.operators,
             sampling,
+            capture: self
+                .capture
+                .map(|count| (count.map_or(1, NonZeroU64::get), most_bytes)),
+            is_emulated,
             saves_code: !self.no_code,
             dump_dir: self.exec_dump_dir,
             sdk_library: self.rocprofiler_sdk_library_path,

@@ -58,6 +58,10 @@ impl Builder<'_> {
             Uniform::register(scalar::CODE_BASE),
             Uniform::constant(site.end()),
         ];
+        if site.text().ends_with("(MSG_INTERRUPT)") {
+            self.ignore_modifiers();
+            return Some(Action::Interrupt);
+        }
         if WITHOUT_EFFECT.contains(&name)
             || name.contains("prefetch")
             || name.starts_with("cbranch_cdbg")

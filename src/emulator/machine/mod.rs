@@ -52,6 +52,8 @@ pub struct Schedule<'a> {
     pub chosen: Option<&'a [[u32; 3]]>,
     /// For the waves of one workgroup together.
     pub max_steps: u64,
+    /// For all workgroups together. After that, only those start that a running one waits for.
+    pub enough_steps: u64,
     pub order: Order,
     /// What each dword of LDS holds at first, and what a read just beyond it gives.
     pub stale_lds: u32,
@@ -104,6 +106,7 @@ impl Grid<'_> {
             schedule,
             count: schedule.chosen.map_or(all, |chosen| chosen.len() as u64),
             next: AtomicU64::new(0),
+            steps: AtomicU64::new(0),
             is_stopped: AtomicBool::new(false),
         };
         std::thread::scope(|scope| {
@@ -130,6 +133,8 @@ struct Dispatcher<'a> {
     schedule: Schedule<'a>,
     count: u64,
     next: AtomicU64,
+    /// Of the workgroups that have ended.
+    steps: AtomicU64,
     is_stopped: AtomicBool,
 }
 
@@ -178,7 +183,13 @@ impl<'a> Dispatcher<'a> {
             1
         };
         while !self.is_stopped.load(Relaxed) {
-            if stalled >= running.len() || running.len() < company && self.has_more() {
+            let has_had_enough = self.steps.load(Relaxed) >= self.schedule.enough_steps;
+            if has_had_enough && running.is_empty() {
+                break;
+            }
+            if stalled >= running.len()
+                || running.len() < company && self.has_more() && !has_had_enough
+            {
                 let wanted = running
                     .len()
                     .max(company)
@@ -213,6 +224,9 @@ impl<'a> Dispatcher<'a> {
                 Progress::Stopped => self.is_stopped.store(true, Relaxed),
             }
             stalled = 0;
+            if self.schedule.enough_steps < u64::MAX {
+                self.steps.fetch_add(resident.steps, Relaxed);
+            }
             outcome.steps += std::mem::take(&mut resident.steps);
             outcome.stops.append(&mut resident.stops);
             idle.push(resident);

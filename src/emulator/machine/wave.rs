@@ -133,6 +133,7 @@ impl<O: Observer> Shared<'_, O> {
             Action::DroppedBarrier { skips_wait } => wave.membership.skips_wait = *skips_wait,
             Action::Fence(_) => fence(Ordering::SeqCst),
             Action::Sleep => self.waits += 1,
+            Action::Interrupt => self.grid.memory.interrupt(wave.registers.word(scalar::M0)),
             Action::End => wave.state = State::Ended,
             Action::Halt(halt) => return Err(*halt),
             Action::Jump { .. } => {

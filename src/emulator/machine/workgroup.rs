@@ -81,7 +81,11 @@ impl<'a, O: Observer> Resident<'a, O> {
             .any(|wave| wave.state == State::Running)
         {
             if self.shared.waits >= PATIENCE {
-                return Progress::Waiting;
+                // It may be waiting for a wave that has halted.
+                return match self.stops.is_empty() {
+                    true => Progress::Waiting,
+                    false => Progress::Stopped,
+                };
             }
             for turn in 0..count {
                 let (index, steps) = match self.schedule.order {

@@ -20,4 +20,7 @@ pub const SCRATCH: u64 = 0xff00 << 32;
 pub trait Memory: Sync {
     /// A stretch of memory that holds this address. The longer it is, the fewer are asked for.
     fn window(&self, address: u64) -> Option<Window<'_>>;
+
+    /// A wave has left a message in memory, as `printf` does, and asks the host to look.
+    fn interrupt(&self, _event: u32) {}
 }

@@ -45,6 +45,14 @@ impl<'m> Window<'m> {
         }
     }
 
+    /// Without the addresses from `end` on.
+    pub fn until(self, end: u64) -> Self {
+        Self {
+            bytes: self.bytes.min(end.saturating_sub(self.start)),
+            ..self
+        }
+    }
+
     #[inline(always)]
     fn find(&self, address: u64, bytes: u64) -> Option<*mut u8> {
         let offset = address.wrapping_sub(self.start);

@@ -1,14 +1,16 @@
 //! The address space of a launch that flags describe: the code object, the arguments and the buffers.
 //!
 //! Each has a region of its own, so far from the next that a buffer needs no end. Only the pages
-//! that are touched take room.
+//! that are touched take room. A captured launch has its memory and its code where they were.
 
 use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Memory, Pages, Window, Words};
 use crate::emulator::argument::{Buffer, Fill};
 use crate::isa::CodeObject;
+use crate::recording::store::capture::Capture;
 
 const REGION_BITS: u32 = 38;
 const CODE_REGION: u64 = 0;
@@ -44,6 +46,7 @@ pub fn buffer_at(address: u64) -> Option<(usize, i64)> {
 pub struct Sparse<'a> {
     object: &'a CodeObject,
     buffers: &'a [Buffer],
+    capture: Option<&'a Capture>,
     launch: Words,
     /// The buffers that have an end lie in one piece each.
     whole: Vec<std::sync::OnceLock<Words>>,
@@ -57,12 +60,14 @@ impl<'a> Sparse<'a> {
     pub fn new(
         object: &'a CodeObject,
         buffers: &'a [Buffer],
+        capture: Option<&'a Capture>,
         launch: &[u8],
         most_bytes: u64,
     ) -> Self {
         Self {
             object,
             buffers,
+            capture,
             launch: Words::from_bytes(launch),
             whole: buffers.iter().map(|_| Default::default()).collect(),
             pages: Pages::default(),
@@ -103,17 +108,39 @@ impl<'a> Sparse<'a> {
         hasher.finish()
     }
 
+    fn code_base(&self) -> u64 {
+        self.capture.map_or(0, |capture| capture.header.code_base)
+    }
+
+    fn sections(&self) -> impl Iterator<Item = Range<u64>> {
+        let placed = |address: u64| address.wrapping_add(self.code_base());
+        (self.object.sections()).map(move |section| placed(section.start)..placed(section.end))
+    }
+
+    /// Whether the real launch may have had memory here, of which this one knows nothing.
+    pub fn is_unknown(&self, address: u64) -> bool {
+        match self.capture {
+            Some(capture) => capture.header.may_have_had(address),
+            None => is_runtime(address),
+        }
+    }
+
     fn initial(&self, start: u64, bytes: u64) -> Words {
         let Some((index, offset)) = buffer_at(start) else {
             let mut page = vec![0; bytes as usize];
-            for section in self.object.sections() {
-                let (from, to) = (section.start.max(start), section.end.min(start + bytes));
+            let (base, end) = (self.code_base(), start + bytes);
+            for section in self.sections() {
+                let (from, to) = (section.start.max(start), section.end.min(end));
                 if from < to {
-                    self.object.read(
-                        from,
-                        &mut page[(from - start) as usize..(to - start) as usize],
-                    );
+                    let part = &mut page[(from - start) as usize..(to - start) as usize];
+                    self.object.read(from.wrapping_sub(base), part);
                 }
+            }
+            let saved = self.capture.iter().flat_map(|it| it.parts_from(start));
+            for (part, data) in saved.take_while(|(part, _)| part.start < end) {
+                let (from, to) = (part.start.max(start), part.end.min(end));
+                let data = &data[(from - part.start) as usize..(to - part.start) as usize];
+                page[(from - start) as usize..][..data.len()].copy_from_slice(data);
             }
             return Words::from_bytes(&page);
         };
@@ -158,24 +185,26 @@ impl Memory for Sparse<'_> {
                 PAGE_BYTES,
             )
         };
-        match address >> REGION_BITS {
-            LAUNCH_REGION => Some(Window::new(
+        let in_code = || {
+            // A scalar load may be widened past the end of its section. Before the first lies null.
+            let is_near = |it: Range<u64>| (it.start..it.end.saturating_add(64)).contains(&address);
+            let first = self.sections().next()?.start;
+            Some(self.sections().any(is_near).then(page)??.from(first))
+        };
+        match (address >> REGION_BITS, self.capture) {
+            (LAUNCH_REGION, _) => Some(Window::new(
                 DISPATCH_PACKET,
                 4 * self.launch.len() as u64,
                 &self.launch,
             )),
-            CODE_REGION => {
-                // A scalar load may be widened past the end of its section. Before the first lies null.
-                let first = self.object.sections().next()?.start;
-                let is_near = |section: std::ops::Range<u64>| {
-                    (section.start..section.end.saturating_add(64)).contains(&address)
-                };
-                self.object
-                    .sections()
-                    .any(is_near)
+            (_, Some(capture)) => in_code().or_else(|| {
+                // Compilers may widen the load of an array's last bytes to their dword.
+                let (part, _) = capture.parts_from(address / 4 * 4).next()?;
+                (part.start <= address)
                     .then(page)?
-                    .map(|window| window.from(first))
-            }
+                    .map(|it| it.from(part.start).until(part.end.next_multiple_of(4)))
+            }),
+            (CODE_REGION, _) => in_code(),
             _ => {
                 let (index, _) = buffer_at(address)?;
                 match self.buffers.get(index)?.bytes {

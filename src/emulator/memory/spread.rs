@@ -40,10 +40,11 @@ pub(super) use by_spread;
 /// `LEVEL` comes from `vectorized!`.
 #[inline(always)]
 pub fn steps_by<const LEVEL: u8>(offsets: &Chunk, step: u32) -> bool {
-    let ramp: Chunk = std::array::from_fn(
-        #[inline(always)]
-        |lane| lane as u32 * step,
-    );
+    let (mut ramp, mut lane) = ([0; CHUNK], 0);
+    while lane < CHUNK {
+        ramp[lane] = lane as u32 * step;
+        lane += 1;
+    }
     #[cfg(target_arch = "x86_64")]
     // SAFETY: the level has these instructions, and each cast is between integers of one size.
     unsafe {

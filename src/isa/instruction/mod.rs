@@ -2,6 +2,8 @@
 //!
 //! Counting needs only the mnemonic, so operands are parsed when they are first asked for.
 
+#[allow(dead_code, reason = "only the emulated GPU counts")]
+mod arithmetic;
 mod class;
 mod operand;
 mod size;

@@ -6,11 +6,12 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::search::Library;
 use super::server::{self, read_bytes, read_number, write_bytes, write_number};
-use super::{HELPER_COMMAND, PROGRAM, Request};
+use super::{HELPER_COMMAND, IS_GUEST, PROGRAM, Request};
 use crate::isa::instruction::Opcodes;
 use crate::isa::{Instruction, Site};
 
@@ -97,27 +98,37 @@ fn is_death(error: &io::Error) -> bool {
     )
 }
 
-/// It ends when this is dropped, or when we end.
-struct Process(Child);
+/// It ends when this is dropped, or when its socket closes. A detached one is no child of ours.
+struct Process(Option<Child>);
 
 impl Process {
     fn start(library: &Path) -> io::Result<(Self, UnixStream)> {
         let (ours, theirs) = UnixStream::pair()?;
         let program = PROGRAM.get().map_or(Path::new("rocpmc"), |path| path);
         let mut command = Command::new(program);
+        let is_guest = IS_GUEST.load(Relaxed);
         command
-            .args([HELPER_COMMAND, "--"])
+            .arg(HELPER_COMMAND)
+            .args(is_guest.then_some("--detach"))
+            .arg("--")
             .arg(library)
             .stdin(OwnedFd::from(theirs));
         let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         let named = |error| io::Error::other(format!("{}: {error}", program.display()));
-        Ok((Self(child.map_err(named)?), ours))
+        let mut child = child.map_err(named)?;
+        if is_guest {
+            // The application may have collected it first.
+            let _ = child.wait();
+        }
+        Ok((Self((!is_guest).then_some(child)), ours))
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
+        if let Some(child) = &mut self.0 {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod server;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{LazyLock, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
@@ -24,6 +25,8 @@ pub use server::serve;
 pub const HELPER_COMMAND: &str = "llvm-helper-1";
 /// The program that has that command. A host of the library uses the `rocpmc` on its `PATH`.
 pub static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
+/// Whether this is an application's process, which must get no child and lend no file to one.
+pub static IS_GUEST: AtomicBool = AtomicBool::new(false);
 
 /// Bounds the memory that helpers take on a machine with many cores.
 pub(super) const MOST_HELPERS: usize = 8;
@@ -99,5 +102,5 @@ pub(super) fn decode(
 
 fn take_seat() -> MutexGuard<'static, HashMap<usize, Client>> {
     let free = SEATS.iter().find_map(Mutex::try_lock);
-    free.unwrap_or_else(|| SEATS[rayon::current_thread_index().unwrap_or(0) % MOST_HELPERS].lock())
+    free.unwrap_or_else(|| SEATS[fastrand::usize(..MOST_HELPERS)].lock())
 }

@@ -41,6 +41,11 @@ impl Descriptor {
         if self.wave32 { 32 } else { 64 }
     }
 
+    /// From the descriptor to its kernel. A negative distance wraps round.
+    pub fn distance_to_code(bytes: &[u8; 64]) -> u64 {
+        u64::from_le_bytes(bytes.as_chunks().0[2])
+    }
+
     pub fn from_bytes(bytes: &[u8; 64], family: Family) -> Self {
         let word = |offset: usize| u32::from_le_bytes(bytes.as_chunks().0[offset / 4]);
         let field = |offset, low: u32, bits: u32| word(offset) >> low & ((1 << bits) - 1);

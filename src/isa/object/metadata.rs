@@ -23,6 +23,7 @@ impl Document {
         Self::deserialize(&mut reader).map_err(unreadable)
     }
 
+    #[cfg(feature = "analyzer")]
     pub fn from_yaml(text: &str) -> Result<Self, Fault> {
         // The default budget is too small for a file of thousands of kernels.
         let options = serde_saphyr::options! {

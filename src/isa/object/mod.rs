@@ -129,6 +129,46 @@ pub struct CodeObject {
 }
 
 impl CodeObject {
+    pub fn from_elf(file: Vec<u8>, origin: &Origin) -> Result<Self, Error> {
+        elf::read(file, origin).map_err(|fault| fault.at(origin))
+    }
+
+    /// A kernel without a file, as the runtime makes its own: a descriptor, and code that follows it.
+    pub fn bare(name: &str, bytes: Vec<u8>, target: Target) -> Option<Self> {
+        let head: &[u8; 64] = bytes.first_chunk()?;
+        let descriptor = Descriptor::from_bytes(head, target.family);
+        let address = Descriptor::distance_to_code(head);
+        let end = bytes.iter().rposition(|&byte| byte != 0)? as u64 / 4 * 4 + 4;
+        let mut symbol = Symbol {
+            name: name.to_owned(),
+            address,
+            size: end.checked_sub(address)?,
+            kernel: None,
+        };
+        symbol.kernel = Some(Kernel::new(&symbol, None, descriptor, target.family));
+        let whole = Segment {
+            address: 0,
+            size: bytes.len() as u64,
+            stored: 0..bytes.len(),
+        };
+        Some(Self {
+            origin: Origin::default(),
+            target,
+            symbols: vec![symbol],
+            image: Image::new(bytes, vec![whole]),
+            lines: Lines::in_dwarf(HashMap::new()),
+            written: None,
+        })
+    }
+
+    /// The kernel whose descriptor lies at this address.
+    pub fn kernel_described_at(&self, address: u64) -> Option<(&Symbol, &Kernel)> {
+        let mut bytes = [0; 64];
+        self.read(address, &mut bytes).then_some(())?;
+        let symbol = self.symbol_at(address.wrapping_add(Descriptor::distance_to_code(&bytes)))?;
+        Some((symbol, symbol.kernel.as_ref()?))
+    }
+
     pub fn kernels(&self) -> impl Iterator<Item = (&Symbol, &Kernel)> {
         self.symbols
             .iter()

@@ -15,6 +15,8 @@ pub fn write_junit(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
         format!(r#"tests="{tests}" failures="{failures}" errors="{errors}" skipped="{skipped}""#);
     let mark = if matrix.is_simulated() {
         " (simulated GPU)"
+    } else if matrix.is_emulated() {
+        " (emulated GPU)"
     } else {
         ""
     };

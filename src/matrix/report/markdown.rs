@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
-use super::{Matrix, SIMULATED, Status};
+use super::{Matrix, Status};
 use crate::report::markdown::{escaped, heading, row};
 
 pub fn write_markdown(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
-    if matrix.is_simulated() {
-        writeln!(out, "**{SIMULATED}**\n")?;
+    for notice in matrix.notices() {
+        writeln!(out, "**{notice}**\n")?;
     }
     let profiles = matrix.profiles.iter().map(String::as_str);
     heading(

@@ -19,6 +19,8 @@ use crate::base::text::counted;
 
 const SIMULATED: &str =
     "SIMULATED: cells marked (sim) ran on rocpmc's simulated GPU and say nothing about hardware.";
+const EMULATED: &str =
+    "EMULATED: cells marked (emu) ran on rocpmc's emulated GPU and say nothing about hardware.";
 
 impl Matrix {
     pub fn count(&self, is_counted: impl Fn(Status) -> bool) -> usize {
@@ -28,6 +30,15 @@ impl Matrix {
 
     fn is_simulated(&self) -> bool {
         self.cells.iter().any(|cell| cell.simulated)
+    }
+
+    fn is_emulated(&self) -> bool {
+        self.cells.iter().any(|cell| cell.emulated)
+    }
+
+    fn notices(&self) -> impl Iterator<Item = &'static str> {
+        (self.is_simulated().then_some(SIMULATED).into_iter())
+            .chain(self.is_emulated().then_some(EMULATED))
     }
 
     fn rows(&self) -> impl Iterator<Item = (&String, &[Evidence])> {
@@ -59,8 +70,12 @@ impl Matrix {
 
 impl Evidence {
     fn label(&self) -> String {
-        let is_marked = self.simulated && self.status != Status::NotApplicable;
-        let mark = if is_marked { " (sim)" } else { "" };
+        let mark = match self.status {
+            Status::NotApplicable => "",
+            _ if self.simulated => " (sim)",
+            _ if self.emulated => " (emu)",
+            _ => "",
+        };
         format!("{}{mark}", self.status.name())
     }
 
@@ -119,12 +134,14 @@ pub fn write_json(matrix: &Matrix, out: &mut dyn Write) -> io::Result<()> {
     #[derive(Serialize)]
     struct Document<'a> {
         simulated: bool,
+        emulated: bool,
         summary: BTreeMap<Status, usize>,
         #[serde(flatten)]
         matrix: &'a Matrix,
     }
     let document = Document {
         simulated: matrix.is_simulated(),
+        emulated: matrix.is_emulated(),
         summary: matrix.counts(),
         matrix,
     };
@@ -159,7 +176,7 @@ fn csv_row(cell: &Evidence) -> Vec<(String, Cell)> {
         let total = (format!("{name}_total"), share.map(|it| it.total).into());
         row.extend([(name, share.map(|it| it.covered).into()), total]);
     }
-    let last: [(&str, Cell); 7] = [
+    let last: [(&str, Cell); 8] = [
         ("fault", cell.detection().into()),
         ("runs", cell.runs.into()),
         ("slowdown", cell.slowdown.into()),
@@ -167,6 +184,7 @@ fn csv_row(cell: &Evidence) -> Vec<(String, Cell)> {
         ("bytes_written", cell.bytes_written.into()),
         ("folder", cell.folder.clone().into()),
         ("reasons", cell.reasons.join("; ").into()),
+        ("emulated", cell.emulated.to_string().into()),
     ];
     row.extend(last.map(named));
     row

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Evidence, Matrix, SIMULATED, Status};
+use super::{Evidence, Matrix, Status};
 use crate::base::table::{Cell, Format, Table, display_width, shorten, wrap};
 use crate::base::text::printable;
 
@@ -17,8 +17,8 @@ pub fn write_text(
     width: usize,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    if matrix.is_simulated() {
-        paragraph(SIMULATED, "", width, out)?;
+    for notice in matrix.notices() {
+        paragraph(notice, "", width, out)?;
         writeln!(out)?;
     }
     for columns in bands(matrix, width) {

@@ -8,9 +8,10 @@ use std::sync::atomic::AtomicU64;
 use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 
-use super::code::{CodeObject, Identity, short_hash};
+use super::code::{CodeObject, Identity};
 use super::filter::Filter;
 use super::schedule::Sites;
+use crate::base::digest::code_hash;
 use crate::recording::dispatch::{Registers, kernel_display_name};
 
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
@@ -166,7 +167,7 @@ impl Kernel {
         let facts = numbers
             .flat_map(u32::to_le_bytes)
             .chain(symbol.name.bytes());
-        format!("s{}", &short_hash(&facts.collect::<Vec<u8>>())[1..])
+        format!("s{}", &code_hash(&facts.collect::<Vec<u8>>())[1..])
     }
 
     /// May read a file.

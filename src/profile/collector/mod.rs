@@ -23,7 +23,7 @@ mod in_flight;
 mod kernels;
 mod life;
 mod markers;
-mod orders;
+pub mod orders;
 mod outbox;
 mod pauses;
 mod peak_limiter;
@@ -39,5 +39,6 @@ mod waiting;
 mod writer;
 
 pub use filter::Filter;
+pub use problems::warn;
 pub use rank::rank;
 pub use settings::{Filters, Gap, Method, Sampling, Schedule, Settings, SettingsError};

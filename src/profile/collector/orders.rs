@@ -6,6 +6,7 @@ use super::filter::Filter;
 use super::problems::take_as_said;
 use super::sdk::SdkError;
 use super::{Settings, SettingsError, rank};
+use crate::base::os::guest::host_name;
 use crate::recording::dispatch::{PatternError, in_ranges};
 use crate::recording::store;
 use crate::sys::{LoadError, Version};
@@ -36,6 +37,20 @@ pub struct Orders {
 }
 
 impl Orders {
+    pub fn origin(&self) -> store::Origin {
+        let settings = &self.settings;
+        store::Origin {
+            job: settings.job.clone(),
+            launcher: settings.launcher.clone(),
+            run: settings.run.max(1),
+            host: host_name(),
+            rank: self.rank,
+            // The other filters take a launch's counters away, but not its row.
+            filter: format!("start_paused={}", settings.filters.start_paused),
+            command: settings.command.clone(),
+        }
+    }
+
     /// `None` if this process is not to be profiled.
     pub fn from_environment() -> Result<Option<Self>, StartError> {
         let Some(mut settings) = Settings::from_variables(|name| std::env::var_os(name))? else {

@@ -18,7 +18,7 @@ use super::outbox::Outbox;
 use super::problems::{report, take_reported, warn};
 use super::stall::StallWatch;
 use super::waiting::{wait_for_zero, wait_until};
-use crate::base::os::guest::{host_name, spawn_with_signals_blocked};
+use crate::base::os::guest::spawn_with_signals_blocked;
 use crate::base::os::reserve;
 use crate::base::text::counted;
 use crate::recording::dispatch::{Sample, SampleLabel, Shape, Submission};
@@ -189,20 +189,10 @@ struct StoredGpu {
 impl Recorder {
     fn new(collector: &'static Collector, shared: Arc<Shared>) -> Self {
         let settings = &collector.orders.settings;
-        let origin = store::Origin {
-            job: settings.job.clone(),
-            launcher: settings.launcher.clone(),
-            run: settings.run.max(1),
-            host: host_name(),
-            rank: collector.orders.rank,
-            // The other filters take a launch's counters away, but not its row.
-            filter: format!("start_paused={}", settings.filters.start_paused),
-            command: settings.command.clone(),
-        };
         Self {
             collector,
             shared,
-            store: store::Writer::new(&settings.output, origin),
+            store: store::Writer::new(&settings.output, collector.orders.origin()),
             gpus: HashMap::default(),
             kernels: HashMap::default(),
             passes: HashMap::default(),

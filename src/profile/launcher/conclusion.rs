@@ -32,6 +32,7 @@ pub struct Conclusion<'a> {
     pub runs: u32,
     /// Whether this launcher's descendants ran a kernel.
     pub saw_work: bool,
+    pub captures: usize,
     pub census: &'a Census,
     pub coverage: &'a Coverage,
     /// The mode in which further runs would fill the gaps that matter, if none were asked for.
@@ -52,8 +53,13 @@ impl Conclusion<'_> {
         if has_summary {
             outcome = match self.collection.sampling {
                 Some(_) => self.summarize_samples(),
+                None if self.collection.is_emulated => self.summarize_emulated(),
                 None => self.summarize(),
             };
+        } else if self.captures > 0 && !self.saw_work {
+            log::warn(
+                "no launch was timed or counted, which takes rocprofiler-sdk; `rocpmc doctor` looks for it",
+            );
         } else if !(self.saw_work || is_rank && (failure.is_some() || self.others_work(signals))) {
             summary::no_gpu_work(self.collection);
             suspects_machine |= self.ending.interrupted_by.is_none();
@@ -75,7 +81,35 @@ impl Conclusion<'_> {
                 &self.options.collection.workload,
             );
         }
+        if self.collection.capture.is_some() && self.job.speaks(&self.collection.filters.ranks) {
+            log::info(format_args!(
+                "captured {}, with the data in their memory",
+                counted(self.captures, "launch")
+            ));
+            if self.captures > 0 {
+                summary::next_step("check", &self.options.collection.workload);
+            }
+        }
         failure.map_or(outcome, Outcome::Failed)
+    }
+
+    fn summarize_emulated(&self) -> Outcome {
+        let launches = counted(self.census.total().launches, "launch");
+        let kernels = counted(self.census.kernels(|_, _| true).len(), "kernel");
+        log::info(format_args!(
+            "{launches} of {kernels}, with exact counts and no times"
+        ));
+        if self
+            .census
+            .columns
+            .values()
+            .all(|columns| columns.is_empty())
+            && self.job.rank.is_none()
+        {
+            summary::no_counters(&self.collection.filters, self.census, false);
+            return Outcome::NothingCollected;
+        }
+        Outcome::Collected
     }
 
     fn summarize_samples(&self) -> Outcome {

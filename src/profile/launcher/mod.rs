@@ -5,6 +5,7 @@
 
 mod append;
 mod ask;
+mod capturing;
 mod casualties;
 mod census;
 mod claim;
@@ -28,9 +29,11 @@ mod supervisor;
 mod takeover;
 mod witness;
 
+pub use capturing::run_capturing;
 pub use error::Error;
 pub use injection::{Injection, Variable};
 pub use options::{Collection, Existing, Mode, Options, Outcome};
+pub use program::{check_startable, start_failure};
 pub use session::profile;
 pub use setup::prepare_environment;
 pub use signals::stop_signals;

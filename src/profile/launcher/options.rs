@@ -52,6 +52,10 @@ pub struct Collection {
     /// Whether to name PyTorch's modules and operators, and Triton's launches.
     pub operators: bool,
     pub sampling: Option<Sampling>,
+    /// How many launches of each kernel and shape are captured, and the most bytes for each.
+    pub capture: Option<(u64, u64)>,
+    /// The GPU is that of `rocpmc emulate`, which counts by itself.
+    pub is_emulated: bool,
     pub saves_code: bool,
     /// Where the code objects that ran are saved, if not in the workload.
     pub dump_dir: Option<PathBuf>,

@@ -107,6 +107,9 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn collect(&mut self) -> Result<(), Error> {
+        if self.options.collection.is_emulated {
+            return self.run(Schedule::Rotate, "counting on the emulated GPU");
+        }
         self.tell_plans(
             gpu::detect(&sysroot())
                 .into_iter()
@@ -355,7 +358,15 @@ impl Session<'_> {
     }
 
     fn has_stored(&self) -> bool {
+        self.has_rows() || self.captures() > 0
+    }
+
+    fn has_rows(&self) -> bool {
         self.own_processes().any(|process| process.rows > 0)
+    }
+
+    fn captures(&self) -> usize {
+        store::captures_of(&self.setup.collection.workload, &self.job.id)
     }
 
     fn survey(&mut self) -> Result<(), Error> {
@@ -379,7 +390,10 @@ impl Session<'_> {
 
     fn tell_plans(&mut self, archs: BTreeSet<String>) {
         for arch in archs {
-            if self.speaks() && self.told_archs.insert(arch.clone()) {
+            if self.speaks()
+                && !self.options.collection.is_emulated
+                && self.told_archs.insert(arch.clone())
+            {
                 summary::plan(&self.setup.collection, &arch);
             }
         }
@@ -401,7 +415,8 @@ impl Session<'_> {
             job: &self.job,
             ending,
             runs: self.runs,
-            saw_work: self.has_stored(),
+            saw_work: self.has_rows(),
+            captures: self.captures(),
             census: &self.census,
             coverage: &self.coverage,
             filling_mode: self.filling_mode,

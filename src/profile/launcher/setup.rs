@@ -16,6 +16,7 @@ use crate::base::embedded::PYTHON_HOOKS;
 use crate::base::installation::sysroot;
 use crate::base::log;
 use crate::catalog::gpu;
+use crate::profile::capture;
 use crate::profile::collector::{Schedule, Settings};
 
 pub struct Setup {
@@ -92,7 +93,25 @@ impl Setup {
         let mut variables = variables.map_err(|cause| Error::unwritable(&file, cause))?;
         // An earlier run may have cleaned the cache.
         let library = doctor::loadable_tool_library()?;
-        variables.extend(injection.variables(&library, &self.guard.unpack(to_other_nodes)?));
+        if !self.collection.is_emulated {
+            variables.extend(injection.variables(&library, &self.guard.unpack(to_other_nodes)?));
+        }
+        // Later runs launch the same again.
+        if let Some((count, most_bytes)) = self
+            .collection
+            .capture
+            .filter(|_| run == self.claim.first_run)
+        {
+            let mut request = capture::Request {
+                workload: self.collection.workload.clone(),
+                job: self.job.clone(),
+                filters: self.collection.filters.clone(),
+                most_bytes,
+                consumer: None,
+            };
+            request.filters.budget = Some(count);
+            variables.extend(request.variables(&library));
+        }
         variables.extend(injection::runtime_settings());
         variables.extend(
             self.collection
@@ -174,6 +193,7 @@ pub fn prepare_environment(
     archs.dedup();
     archs
         .iter()
+        .filter(|_| !collection.is_emulated)
         .for_each(|arch| summary::plan(collection, arch));
     Ok(variables)
 }

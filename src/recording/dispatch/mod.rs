@@ -8,6 +8,7 @@ mod collectives;
 #[cfg(feature = "analyzer")]
 mod derived;
 mod names;
+mod packet;
 mod pattern;
 mod ranges;
 mod samples;
@@ -23,9 +24,10 @@ pub use collectives::is_known_collective;
 #[cfg(feature = "analyzer")]
 pub use derived::{Derived, is_hardware_counter};
 pub use names::{canonical_counter, kernel_display_name};
+pub use packet::DispatchPacket;
 pub use pattern::{NamePattern, PatternError, in_ranges, parse_range};
 pub use ranges::{BACKWARD, Label, Range, RangeKind, Ranges, write_input};
-pub use samples::{ISSUED, STALL_REASONS, Sample, SampleLabel, Samples};
+pub use samples::{ISSUED, Measure, STALL_REASONS, Sample, SampleLabel, Samples};
 pub use source::{Agent, Chunk, Chunks, ReadError, Recording, Request, Source, Warnings};
 #[cfg(feature = "analyzer")]
 pub use spelling::respelled;

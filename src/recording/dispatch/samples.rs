@@ -20,6 +20,37 @@ pub const STALL_REASONS: [(&str, &str); 10] = [
 /// In the place of a reason, for a wave that was not stalled.
 pub const ISSUED: &str = "ISSUED";
 
+/// What the emulated GPU counts for each instruction, in the place of samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    Executions,
+    /// In all executions of a vector instruction.
+    Lanes,
+    IdleLanes,
+    Flops,
+    Bytes,
+    CacheLines,
+    ExtraCacheLines,
+    #[allow(dead_code, reason = "reports only pass it on by its name")]
+    LdsCycles,
+    ConflictCycles,
+}
+
+impl Measure {
+    /// In the order of the variants.
+    pub const NAMES: [&str; 9] = [
+        "executions",
+        "active_lanes",
+        "idle_lanes",
+        "flops",
+        "bytes",
+        "cache_lines",
+        "extra_cache_lines",
+        "lds_cycles",
+        "conflict_cycles",
+    ];
+}
+
 /// Some samples of one process.
 #[derive(Clone, Debug, Default)]
 pub struct Samples {
@@ -51,4 +82,7 @@ pub struct SampleLabel {
     pub source: Arc<str>,
     /// One of [`STALL_REASONS`], or [`ISSUED`]. A host trap gives none.
     pub stall_reason: Arc<str>,
+    /// One of [`Measure::NAMES`], if the count is none of samples.
+    #[serde(default)]
+    pub measure: Arc<str>,
 }

@@ -144,10 +144,19 @@ pub struct Agent {
 }
 
 impl Agent {
+    /// Ends the name of an emulated GPU.
+    pub const EMULATED: &str = " (emulated)";
+
     /// Whether the GPU calls itself simulated, in which case every report must say so.
     pub fn is_simulated(&self) -> bool {
         let model = self.fields.get("gpu_model");
         model.is_some_and(|model| model.to_lowercase().contains("simulated"))
+    }
+
+    /// Whether it is that of `rocpmc emulate`, which has exact counts and no times.
+    pub fn is_emulated(&self) -> bool {
+        let model = self.fields.get("gpu_model");
+        model.is_some_and(|model| model.ends_with(Self::EMULATED))
     }
 }
 

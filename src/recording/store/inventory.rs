@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
+use super::capture;
 use super::config::{self, Config};
 use super::files::WriteError;
 use super::liveness;
@@ -126,20 +127,36 @@ pub(super) fn data_files(workload: &Path) -> impl Iterator<Item = (PathBuf, Segm
     files.filter_map(|path| Segment::of_file(&path).map(|segment| (path, segment)))
 }
 
+/// The data and the captures, each with the tag of its job.
+pub(super) fn owned_files(workload: &Path) -> impl Iterator<Item = (PathBuf, String)> {
+    let data = data_files(workload).map(|(file, segment)| (file, segment.job));
+    data.chain(capture::files_by_job(workload))
+}
+
+/// How many launches a job has captured.
+pub fn captures_of(workload: &Path, job: &str) -> usize {
+    captures_with_tag(workload, &owner_tag(job))
+}
+
+fn captures_with_tag(workload: &Path, job_tag: &str) -> usize {
+    let files = capture::files_by_job(workload);
+    (files.filter(|(file, job)| job == job_tag && capture::is_capture(file))).count()
+}
+
 pub fn holds_job(workload: &Path, job: &str) -> bool {
     let job = owner_tag(job);
-    data_files(workload).any(|(_, segment)| segment.job == job)
+    owned_files(workload).any(|(_, owner)| owner == job)
 }
 
 pub fn holds_other_job(workload: &Path, job: &str) -> bool {
     let job = owner_tag(job);
-    data_files(workload).any(|(_, segment)| segment.job != job)
+    owned_files(workload).any(|(_, owner)| owner != job)
 }
 
 pub(super) fn has_launches(workload: &Path, job_tag: &str) -> bool {
     let is_own = |segment: &Segment| segment.job == job_tag;
     let found = survey(workload, &Warnings::default(), is_own, |_, _| {});
-    found.iter().any(|found| found.summary.rows > 0)
+    found.iter().any(|found| found.summary.rows > 0) || captures_with_tag(workload, job_tag) > 0
 }
 
 /// The files that rocpmc wrote for other jobs, apart from the configuration.
@@ -157,7 +174,7 @@ pub fn files_of_other_jobs(workload: &Path, job: &str) -> Vec<PathBuf> {
     // Code objects are named by content alone, so only a summary tells whose they are.
     let mut files = files_in(workload, names::CODE, &Warnings::default());
     files.retain(|file| other_code.contains(file) && !own_code.contains(file));
-    let others = data_files(workload).filter(|(_, segment)| segment.job != tag);
+    let others = owned_files(workload).filter(|(_, owner)| *owner != tag);
     files.extend(others.map(|(path, _)| path));
     if Config::read(workload).is_ok_and(|config| config.job != job) {
         files.extend(copied_roofline(workload));

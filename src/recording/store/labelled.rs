@@ -97,6 +97,7 @@ impl Labelled for Sample {
         "instruction",
         "source",
         "stall_reason",
+        "measure",
     ];
 
     fn word(&self, index: usize) -> i64 {
@@ -126,17 +127,26 @@ impl Labelled for Sample {
             &label.instruction,
             &label.source,
             &label.stall_reason,
+            &label.measure,
         ][index]
     }
 
     fn label(text: impl Fn(usize) -> std::sync::Arc<str>) -> SampleLabel {
-        let [kernel, code_hash, instruction, source, stall_reason] = std::array::from_fn(text);
+        let [
+            kernel,
+            code_hash,
+            instruction,
+            source,
+            stall_reason,
+            measure,
+        ] = std::array::from_fn(text);
         SampleLabel {
             kernel,
             code_hash,
             instruction,
             source,
             stall_reason,
+            measure,
         }
     }
 }

@@ -5,6 +5,7 @@
 //! moment: while a segment's journal exists, it stands for the segment, and whatever else carries
 //! the segment's name is ignored. Removing the journal is the last step of a seal.
 
+pub mod capture;
 mod encode;
 mod files;
 mod journal;
@@ -43,7 +44,7 @@ pub use export::export;
 pub use inventory::files_of_other_jobs;
 #[cfg(feature = "analyzer")]
 pub use inventory::{
-    Process, State, holds_job, holds_other_job, is_workload, open_journals, processes,
+    Process, State, captures_of, holds_job, holds_other_job, is_workload, open_journals, processes,
     processes_on_this_machine, seal_journals,
 };
 #[cfg(feature = "analyzer")]

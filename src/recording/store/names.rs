@@ -15,6 +15,7 @@ pub const AGENTS: &str = "agents";
 pub const KERNELS: &str = "kernels";
 pub const PROCESSES: &str = "processes";
 pub const JOURNAL: &str = "journal";
+pub const CAPTURES: &str = "captures";
 pub const CODE: &str = "code";
 /// With a job's tag, the folder in which the workload waits that this job is to replace.
 pub const REPLACED: &str = ".before-";

@@ -57,7 +57,7 @@ fn settle_tag(workload: &Path, tag: &str) -> Result<(), WriteError> {
         return Ok(());
     }
     if !inventory::has_launches(workload, tag) {
-        for (file, _) in inventory::data_files(workload).filter(|(_, segment)| segment.job == tag) {
+        for (file, _) in inventory::owned_files(workload).filter(|(_, owner)| owner == tag) {
             let _ = fs::remove_file(file);
         }
         let mut old = files_in(&aside, "", &Warnings::default());

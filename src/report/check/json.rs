@@ -22,6 +22,7 @@ pub struct Document<'a> {
     seeded: Vec<Entry<'a, Seeded>>,
     kernels: Vec<Kernel<'a>>,
     skipped: &'a [String],
+    suppressed: usize,
 }
 
 #[derive(Serialize)]
@@ -42,6 +43,7 @@ struct Kernel<'a> {
     verdict: Verdict,
     launch: &'a LaunchReport,
     coverage: Coverage,
+    repeats: usize,
 }
 
 impl<'a> Document<'a> {
@@ -55,6 +57,7 @@ impl<'a> Document<'a> {
             verdict: report.verdict,
             launch: &report.launch,
             coverage: report.coverage,
+            repeats: report.repeats,
         });
         Self {
             verdict: summary.verdict(),
@@ -68,6 +71,7 @@ impl<'a> Document<'a> {
             seeded: entries(reports, |report| &report.seeded),
             kernels: kernels.collect(),
             skipped: &summary.skipped,
+            suppressed: summary.suppressed,
         }
     }
 }

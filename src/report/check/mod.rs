@@ -1,6 +1,7 @@
 //! Renderings of the race check.
 
 mod json;
+pub mod sarif;
 mod table;
 mod text;
 

@@ -18,10 +18,14 @@ const SHOWN_AMONG_OTHERS: usize = 3;
 
 pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     let alone = summary.reports.len() == 1;
-    let several_files = summary
-        .reports
-        .iter()
-        .any(|report| report.file != summary.reports[0].file);
+    let is_of_program = is_of_program(summary);
+    let is_elsewhere = |report: &Report| report.file != summary.reports[0].file;
+    let several_files = !is_of_program && summary.reports.iter().any(is_elsewhere);
+    // A program has hundreds of launches, and most have nothing to say.
+    let is_listed = |report: &&Report| match is_of_program {
+        true => report.entries() > 0 || has_seeded_faults(report),
+        false => !has_nothing_to_check(report),
+    };
     let mut page = Page {
         lines: Vec::new(),
         shown: if alone {
@@ -33,11 +37,11 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     for report in summary
         .reports
         .iter()
-        .filter(|report| alone || !has_nothing_to_check(report))
+        .filter(|report| alone || is_listed(report))
     {
         page.kernel(report, several_files);
     }
-    if !alone || !summary.skipped.is_empty() {
+    if !alone || !summary.skipped.is_empty() || summary.suppressed > 0 {
         page.paragraph(totals(summary));
     }
     page.lines
@@ -45,8 +49,21 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
         .try_for_each(|line| writeln!(out, "{}", printable(line)))
 }
 
+fn is_of_program(summary: &Summary) -> bool {
+    summary
+        .reports
+        .iter()
+        .any(|report| report.launch.captured.is_some())
+}
+
+fn has_seeded_faults(report: &Report) -> bool {
+    let mut sites = report.barriers.iter().chain(&report.seeded);
+    sites.any(|site| site.without.is_some())
+}
+
 fn has_nothing_to_check(report: &Report) -> bool {
     report.verdict == Verdict::Clean
+        && report.launch.captured.is_none()
         && report.coverage.lds_sites.present == 0
         && report.warnings.is_empty()
 }
@@ -72,10 +89,19 @@ pub fn totals(summary: &Summary) -> String {
         .iter()
         .filter(|(count, _)| *count > 0)
         .map(|(count, what)| format!("{count} {what}"));
+    let repeats = summary.reports.iter().map(|report| report.repeats).sum();
+    let left_out = [(repeats, "repeated"), (summary.suppressed, "suppressed")];
+    let left_out = left_out.iter().filter(|(count, _)| *count > 0);
     format!(
-        "Verdict: {}. Kernels: {}.",
+        "Verdict: {}. {}: {}.{}",
         summary.verdict().name(),
-        parts.collect::<Vec<_>>().join(", ")
+        if is_of_program(summary) {
+            "Launches"
+        } else {
+            "Kernels"
+        },
+        parts.collect::<Vec<_>>().join(", "),
+        String::from_iter(left_out.map(|(count, why)| format!(" Left out as {why}: {count}.")))
     )
 }
 
@@ -130,11 +156,21 @@ impl Page {
         self.list(&warnings, |page, warning| {
             page.lines.push(format!("  Warning: {}", warning.message))
         });
-        self.bank_conflicts(report);
+        if report.launch.captured.is_none() || self.shown == SHOWN_ALONE {
+            self.bank_conflicts(report);
+        }
         self.seeded(report);
     }
 
     fn launch(&mut self, launch: &LaunchReport) {
+        if let Some(captured) = &launch.captured {
+            return self.lines.push(format!(
+                "  Launch:   dispatch {}, with {} workgroups of {}",
+                captured.dispatch_id,
+                spelled(launch.workgroups),
+                spelled(launch.workgroup_size)
+            ));
+        }
         // Who has to correct a guess needs the names.
         let named = launch
             .args
@@ -293,7 +329,7 @@ fn headline(report: &Report) -> String {
         report.verdict.name()
     };
     let remark = match report.verdict {
-        Verdict::Race if report.races.is_empty() && !has_fault => {
+        Verdict::Race if report.races.is_empty() && !has_fault && report.repeats == 0 => {
             ", because --strict counts warnings"
         }
         Verdict::Clean if sites.executed == 0 && sites.present > 0 => ", but no LDS access ran",
@@ -337,7 +373,7 @@ fn accessor(accessor: &Accessor, workgroup: &str) -> String {
     )
 }
 
-fn advice(race: &Race) -> &'static str {
+pub fn advice(race: &Race) -> &'static str {
     let accesses = [race.first.access, race.second.access];
     match (race.missing, race.kind) {
         _ if race.same_value => {

@@ -34,6 +34,9 @@ impl DiffReport<'_> {
 
     /// What became of all GPU time.
     pub(super) fn headline(&self) -> String {
+        if self.is_emulated() {
+            return self.work_headline();
+        }
         let total = &self.comparison.total;
         let Some((base, new)) = total.base.value.get().zip(total.new.value.get()) else {
             return "No verdict: a side has no times.".into();
@@ -66,6 +69,9 @@ impl DiffReport<'_> {
 
     /// The kernel that moved the most time, and why. Then how the others fared.
     pub(super) fn causes(&self) -> Vec<String> {
+        if self.is_emulated() {
+            return Vec::new();
+        }
         let comparison = self.comparison;
         let is_moved = |pair: &&Pair<'_>| {
             pair.time.verdict == Verdict::Changed

@@ -88,7 +88,7 @@ impl DiffReport<'_> {
     }
 
     pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
-        let source = self.is_simulated().then_some("simulated");
+        let source = self.stand_in().map(|it| it.name());
         let columns: Vec<&str> = ["base_kernel", "new_kernel"]
             .into_iter()
             .chain(COLUMNS)
@@ -153,6 +153,7 @@ impl DiffReport<'_> {
                 "path": recording.path.to_string_lossy(),
                 "arch": side.workload.arch,
                 "simulated": side.workload.is_simulated(),
+                "emulated": side.workload.is_emulated(),
                 "warnings": recording.warnings.to_vec(),
             })
         });

@@ -26,7 +26,7 @@ impl DiffReport<'_> {
                 (alerts(&side.workload.recording().warnings.to_vec()))
             }
             @if !self.gates.is_empty() { pre.gates { (Text(&self.gate_lines().join("\n"))) } }
-            h2 { (self.time_title()) }
+            h2 { @if self.is_emulated() { "Instructions" } @else { (self.time_title()) } }
             (linked_table(&self.time_table(MOST_LISTED, NAME_WIDTH), 0))
             @if pairs.iter().any(|pair| pair.time.verdict == Verdict::OneLaunch) { (note(ONE_LAUNCH_NOTE)) }
             @for (heading, groups) in unpaired {
@@ -39,7 +39,7 @@ impl DiffReport<'_> {
         let section = |pair| (short_label(self, pair, NAME_WIDTH), self.section(pair));
         let content = with_sections(top, pairs.iter().map(section), pairs.len());
         let metrics = comparison.new.analysis.metrics().map(|(_, metric)| metric);
-        write_page(&self.headline(), self.is_simulated(), content, metrics, out)
+        write_page(&self.headline(), self.stand_in(), content, metrics, out)
     }
 
     fn section(&self, pair: &Pair<'_>) -> Markup {

@@ -4,13 +4,14 @@ mod answer;
 mod data;
 mod html;
 mod text;
+mod work;
 
 use super::names::fitted;
 use super::units::{compact, duration, figure};
 use crate::analysis::diff::{
     Change, Comparison, Estimate, GateOutcome, MetricChange, Pair, Side, Verdict,
 };
-use crate::analysis::{Bound, Flag, Group, GroupBy, Missing};
+use crate::analysis::{Bound, Flag, Group, GroupBy, Missing, StandIn};
 use crate::base::table::{Cell, Table, grouped};
 use crate::catalog::Metric;
 
@@ -29,10 +30,17 @@ impl DiffReport<'_> {
         [("base", self.comparison.base), ("new", self.comparison.new)]
     }
 
-    fn is_simulated(&self) -> bool {
+    fn stand_in(&self) -> Option<StandIn> {
         self.sides()
             .iter()
-            .any(|(_, side)| side.workload.is_simulated())
+            .find_map(|(_, side)| side.workload.stand_in())
+    }
+
+    /// Then instructions are compared in the place of times.
+    fn is_emulated(&self) -> bool {
+        self.sides()
+            .iter()
+            .all(|(_, side)| side.workload.is_emulated())
     }
 
     /// What a time is that of.
@@ -48,6 +56,9 @@ impl DiffReport<'_> {
     }
 
     fn time_table(&self, rows: usize, name_width: usize) -> Table {
+        if self.is_emulated() {
+            return self.work_table(rows, name_width);
+        }
         let mut table = Table::new([
             self.comparison.new.analysis.by.name(),
             if self.timed_unit() == "call" {
@@ -196,7 +207,10 @@ fn unpaired_table(groups: &[&Group], name_width: usize) -> Table {
         table.push([
             fitted(&group.label, name_width).into(),
             group.launch_count.into(),
-            Cell::Figure(duration(group.time.sum())),
+            Cell::Figure(match group.instructions_pct {
+                Some(_) => format!("{} instructions", grouped(group.instructions, 0)),
+                None => duration(group.time.sum()),
+            }),
         ]);
     }
     table

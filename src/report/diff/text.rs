@@ -7,7 +7,6 @@ use super::{
 };
 use crate::analysis::diff::{Metrics, Pair, Verdict};
 use crate::base::text::counted;
-use crate::report::SIMULATED_NOTICE;
 use crate::report::page::{ALERT, PLAIN, Page, STRONG};
 
 /// What the other columns of the table of times leave for a name.
@@ -17,9 +16,7 @@ impl DiffReport<'_> {
     pub fn write_text(&self, page: &mut Page<'_>) -> io::Result<()> {
         let comparison = self.comparison;
         page.paragraph(STRONG, "", &self.headline())?;
-        if self.is_simulated() {
-            page.line(ALERT, SIMULATED_NOTICE)?;
-        }
+        page.notice(self.stand_in())?;
         self.causes()
             .iter()
             .try_for_each(|cause| page.paragraph(PLAIN, "", cause))?;
@@ -82,10 +79,13 @@ impl DiffReport<'_> {
         }
         page.gap()?;
         page.table(self.time_table(self.listed_kernels, page.width - FIGURE_COLUMNS))?;
-        let mut note = format!(
-            "Times are per warm {}, shape by shape. noise: the change that chance explains.",
-            self.timed_unit()
-        );
+        let mut note = match self.is_emulated() {
+            true => "The figures are the instructions of all launches.".to_owned(),
+            false => format!(
+                "Times are per warm {}, shape by shape. noise: the change that chance explains.",
+                self.timed_unit()
+            ),
+        };
         if pairs
             .iter()
             .take(self.listed_kernels)
@@ -110,6 +110,7 @@ impl DiffReport<'_> {
     ) -> io::Result<()> {
         let how = match time_word(&pair.time) {
             word @ ("faster" | "slower") => word,
+            _ if self.is_emulated() => "each launch",
             "missing" => "no time to compare",
             "other_shapes" => "in other shapes",
             "one_launch" => "too few launches to compare times",

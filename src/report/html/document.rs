@@ -7,7 +7,6 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::markup::{Text, fold, note, prose};
 use crate::analysis::glossary::TERMS;
 use crate::catalog::Metric;
-use crate::report::SIMULATED_NOTICE;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -53,7 +52,7 @@ pub fn with_sections(
 
 pub fn write_page<'a>(
     title: &str,
-    is_simulated: bool,
+    stand_in: Option<crate::analysis::StandIn>,
     content: Markup,
     metrics: impl Iterator<Item = &'a Metric>,
     out: &mut dyn Write,
@@ -80,7 +79,7 @@ pub fn write_page<'a>(
             body {
                 main {
                     header { h1 { (Text(title)) } button #theme type="button" hidden { "Light / dark" } }
-                    @if is_simulated { p.alert { (SIMULATED_NOTICE) } }
+                    @if let Some(stand_in) = stand_in { p.alert { (stand_in.notice()) } }
                     (content)
                     (fold("What each metric means", false, meanings))
                     (fold("Glossary", false, html! { dl.glossary { @for term in &*TERMS { dt { (term.word) } dd { (prose(&term.meaning)) } } } }))

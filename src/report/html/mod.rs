@@ -71,7 +71,7 @@ pub fn write_html(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
     let metrics = report.analysis.metrics().map(|(_, metric)| metric);
     write_page(
         &title_line(report),
-        report.workload.is_simulated(),
+        report.workload.stand_in(),
         content,
         metrics,
         out,

@@ -9,7 +9,6 @@ mod runtime;
 mod sampling;
 mod services;
 mod startup;
-mod table;
 mod torch;
 
 use super::sdk::{Context, Sdk, SdkError, array, signal_thread, text};

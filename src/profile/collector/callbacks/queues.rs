@@ -4,15 +4,13 @@ use std::ffi::c_void;
 use std::ptr;
 
 use super::entry::with_collector;
-use super::table::Entry;
 use super::{array, signal_thread};
 use crate::base::os::guest;
 use crate::profile::collector::backlog::{Backlog, Level};
 use crate::profile::collector::gate::Passage;
 use crate::profile::collector::hub::Collector;
+use crate::profile::runtime::Entry;
 use crate::sys::hsa::{self, ApiTable, Packet, PacketWriter, Queue, QueueDescriptor, Status};
-
-const GENERIC_ERROR: Status = 0x1000;
 
 static CREATE: Entry<hsa::QueueCreate> = Entry::at(hsa::core::QUEUE_CREATE);
 static CREATE_MANY: Entry<hsa::QueuesCreate> = Entry::at(hsa::amd::QUEUE_CREATE);
@@ -68,7 +66,7 @@ unsafe extern "C" fn on_create(
     queue: *mut *mut Queue,
 ) -> Status {
     // SAFETY: the arguments are the caller's. After a success, `queue` holds the new queue.
-    CREATE.get().map_or(GENERIC_ERROR, |create| unsafe {
+    CREATE.get().map_or(hsa::ERROR, |create| unsafe {
         let status = create(agent, size, kind, on_error, data, scratch, lds, queue);
         if status == hsa::SUCCESS {
             add_handler(*queue);
@@ -78,13 +76,10 @@ unsafe extern "C" fn on_create(
 }
 
 unsafe extern "C" fn on_create_many(agent: u64, first: *mut QueueDescriptor, count: u32) -> Status {
-    // SAFETY: as above, for each descriptor. Another version may have another size.
-    CREATE_MANY.get().map_or(GENERIC_ERROR, |create| unsafe {
+    // SAFETY: as above, for each descriptor.
+    CREATE_MANY.get().map_or(hsa::ERROR, |create| unsafe {
         let status = create(agent, first, count);
-        let made = (0..count as usize).map(|index| first.add(index));
-        made.take_while(|_| status == hsa::SUCCESS)
-            .take_while(|one| (**one).version == hsa::QUEUE_DESCRIPTOR_VERSION)
-            .for_each(|one| add_handler((*one).queue));
+        hsa::queues_made(status, first, count).for_each(|queue| add_handler(queue));
         status
     })
 }

@@ -8,11 +8,11 @@ use std::time::Duration;
 use parking_lot::{Mutex, RwLock};
 
 use super::queues;
-use super::table::Entry;
 use crate::base::os::guest;
 use crate::profile::collector::life::{DETACHED, EXITING, catching_panics};
 use crate::profile::collector::problems::report;
 use crate::profile::collector::waiting::wait_until;
+use crate::profile::runtime::Entry;
 use crate::sys::Version;
 use crate::sys::hsa::{self, ApiTable, Status};
 

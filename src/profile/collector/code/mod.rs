@@ -17,10 +17,9 @@ use parking_lot::Mutex;
 pub use descriptors::VectorRegisters;
 use uri::Location;
 
-use crate::base::digest::digest;
+use crate::base::digest::code_hash;
 use crate::base::os::reserve;
 
-const HASH_DIGITS: usize = 16;
 /// The copies of code in memory that wait to be saved. Beyond this the application's own is read again.
 const MOST_HELD_BYTES: usize = 16 << 20;
 
@@ -119,7 +118,7 @@ impl CodeObject {
         held.or_else(|| match self.location.as_ref()? {
             Location::File { .. } => self.read_file(),
             Location::Memory { address, size } => {
-                read_memory(*address, *size).filter(|image| short_hash(image) == contents.hash)
+                read_memory(*address, *size).filter(|image| code_hash(image) == contents.hash)
             }
         })
     }
@@ -139,7 +138,7 @@ impl CodeObject {
 impl Contents {
     fn of(image: Vec<u8>, keep_image: bool) -> Self {
         Self {
-            hash: short_hash(&image),
+            hash: code_hash(&image),
             gfx950_registers: descriptors::gfx950_registers(&image),
             size: image.len() as u64,
             image: Mutex::new(keep_image.then_some(image).and_then(Held::new)),
@@ -161,11 +160,6 @@ fn read_elf(file: &File, offset: u64, size: u64) -> Option<Vec<u8>> {
     let mut image = reserve::try_zeroed(size.try_into().ok()?)?;
     file.read_exact_at(&mut image, offset).ok()?;
     Some(image)
-}
-
-/// The start of the SHA-256, in hex.
-pub fn short_hash(bytes: &[u8]) -> String {
-    digest(bytes, HASH_DIGITS)
 }
 
 #[cfg(all(test, feature = "analyzer"))]

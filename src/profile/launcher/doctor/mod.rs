@@ -3,12 +3,13 @@
 //! The checks read files and start no ROCm runtime, so they also work where that would crash.
 
 mod devices;
+pub mod runtime;
 mod sdk;
 
 use std::path::PathBuf;
 
 use crate::base::embedded::{TOOL_LIBRARY, UnpackError};
-use crate::base::installation::sysroot;
+use crate::base::installation::{emulated_machine, sysroot};
 use crate::base::os::supervise::try_loading;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,19 +70,24 @@ impl Finding {
 /// Runs every check, on the tree under `ROCPMC_SYSROOT` if that is set.
 pub fn examine() -> Vec<Check> {
     let root = sysroot();
-    let machine = devices::Machine::at(&root);
+    let machine = devices::Machine::at(&emulated_machine().unwrap_or(root.clone()));
     let copies = sdk::Copies::find(&root);
+    let sdk = match emulated_machine() {
+        Some(_) => Finding::Ok("the emulated GPU counts without it".into()),
+        None => copies.version(),
+    };
     vec![
         machine.driver().named("driver"),
         machine.gpus().named("gpus"),
         machine.kfd().named("kfd"),
         machine.render_nodes().named("render_nodes"),
-        copies.version().named("sdk"),
+        sdk.named("sdk"),
         copies.second_copy().named("second_sdk"),
         sdk::registration().named("registration"),
         machine.performance_level().named("performance_level"),
         machine.partition().named("partition"),
         cache().named("cache"),
+        runtime::for_emulation().named("runtime"),
     ]
 }
 

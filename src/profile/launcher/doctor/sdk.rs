@@ -123,7 +123,7 @@ pub fn registration() -> Finding {
     }
 }
 
-fn library_folders(root: &Path) -> Vec<PathBuf> {
+pub(super) fn library_folders(root: &Path) -> Vec<PathBuf> {
     let mut prefixes = rocm_roots();
     prefixes.extend(["usr/local", "usr"].map(|prefix| root.join(prefix)));
     let below = |prefix: &PathBuf| ["lib", "lib64", "lib/x86_64-linux-gnu"].map(|l| prefix.join(l));
@@ -133,7 +133,7 @@ fn library_folders(root: &Path) -> Vec<PathBuf> {
 }
 
 /// Where the user's Pythons keep their packages. None of them is run to ask.
-fn package_folders(root: &Path) -> Vec<PathBuf> {
+pub(super) fn package_folders(root: &Path) -> Vec<PathBuf> {
     let mut prefixes = [paths_in("VIRTUAL_ENV"), paths_in("CONDA_PREFIX")].concat();
     let python = paths_in("PATH")
         .into_iter()

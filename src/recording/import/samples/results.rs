@@ -198,6 +198,7 @@ impl Reader {
                 instruction: text(&self.instructions),
                 source: text(&self.sources),
                 stall_reason: reasons[key.reason as usize].clone(),
+                measure: Arc::default(),
             });
             let Address {
                 code_object_id: id,

@@ -212,9 +212,10 @@ impl<'a> GroupReader<'a> {
 
     fn labels<Row: Labelled>(&self, label_of_row: &[i64]) -> io::Result<Vec<Row::Label>> {
         let (first_rows, needed) = first_rows(label_of_row.iter().map(|&label| label as u32))?;
-        let texts = Row::TEXTS
-            .iter()
-            .map(|name| self.texts(name, needed.clone(), &first_rows, |text| text.into()));
+        let texts = Row::TEXTS.iter().map(|name| match self.has(name) {
+            true => self.texts(name, needed.clone(), &first_rows, |text| text.into()),
+            false => Ok(vec![Arc::default(); first_rows.len()]),
+        });
         let texts = texts.collect::<io::Result<Vec<_>>>()?;
         let labels = (0..first_rows.len()).map(|at| Row::label(|column| texts[column][at].clone()));
         Ok(labels.collect())

@@ -1,0 +1,116 @@
+//! The calls of ROCr that a capture makes.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::ptr;
+
+use crate::profile::runtime::Entry;
+use crate::sys::hsa::{self, ApiTable, PointerInfo, SUCCESS, pointer};
+
+static CREATE: Entry<hsa::SignalCreate> = Entry::at(hsa::core::SIGNAL_CREATE);
+static DESTROY: Entry<hsa::SignalDestroy> = Entry::at(hsa::core::SIGNAL_DESTROY);
+static STORE: Entry<hsa::SignalStore> = Entry::at(hsa::core::SIGNAL_STORE);
+static WAIT: Entry<hsa::SignalWait> = Entry::at(hsa::core::SIGNAL_WAIT);
+static COPY: Entry<hsa::MemoryCopy> = Entry::at(hsa::core::MEMORY_COPY);
+static QUERY: Entry<hsa::PointerQuery> = Entry::at(hsa::amd::POINTER_INFO);
+
+/// # Safety
+///
+/// `table` must be ROCr's.
+pub unsafe fn read(table: &ApiTable) {
+    // SAFETY: each entry is read from the table that has it.
+    unsafe {
+        CREATE.read(table.core);
+        DESTROY.read(table.core);
+        STORE.read(table.core);
+        WAIT.read(table.core);
+        COPY.read(table.core);
+        QUERY.read(table.amd);
+    }
+}
+
+/// It lives until `destroy`, since a queue may still hold it.
+pub struct Signal(u64);
+
+impl Signal {
+    pub fn new(value: i64) -> Option<Self> {
+        let mut handle = 0;
+        // SAFETY: no consumers are listed, and `handle` takes the result.
+        let status = unsafe { CREATE.get()?(value, 0, ptr::null(), &raw mut handle) };
+        (status == SUCCESS).then_some(Self(handle))
+    }
+
+    pub fn handle(&self) -> u64 {
+        self.0
+    }
+
+    pub fn store(&self, value: i64) {
+        // SAFETY: the signal lives.
+        STORE
+            .get()
+            .into_iter()
+            .for_each(|store| unsafe { store(self.0, value) });
+    }
+
+    /// Waits for at most `ticks` of the runtime's clock.
+    pub fn falls_below(&self, value: i64, ticks: u64) -> bool {
+        // SAFETY: the signal lives.
+        WAIT.get().is_none_or(|wait| unsafe {
+            wait(self.0, hsa::CONDITION_LESS, value, ticks, hsa::WAIT_BLOCKED) < value
+        })
+    }
+
+    pub fn destroy(self) {
+        // SAFETY: the signal lives until now.
+        DESTROY.get().map(|destroy| unsafe { destroy(self.0) });
+    }
+}
+
+#[derive(Clone)]
+pub struct Allocation {
+    pub addresses: Range<u64>,
+    /// What must be added to an address to read it from the host.
+    to_host: u64,
+    /// Others may adjoin it, and be one buffer with it.
+    pub is_piece: bool,
+}
+
+impl Allocation {
+    pub fn at(address: u64) -> Option<Self> {
+        let mut info = PointerInfo {
+            size: size_of::<PointerInfo>() as u32,
+            ..PointerInfo::default()
+        };
+        // SAFETY: the runtime fills in as many bytes as `info` says, and no list is asked for.
+        let status =
+            unsafe { QUERY.get()?(address, &raw mut info, 0, ptr::null_mut(), ptr::null_mut()) };
+        let kinds = [
+            pointer::ALLOCATED,
+            pointer::LOCKED,
+            pointer::SHARED,
+            pointer::MAPPED,
+        ];
+        let addresses = info.agent_address..info.agent_address.checked_add(info.bytes)?;
+        let is_known =
+            status == SUCCESS && kinds.contains(&info.kind) && addresses.contains(&address);
+        is_known.then(|| Self {
+            to_host: match info.kind {
+                pointer::LOCKED => info.host_address.wrapping_sub(addresses.start),
+                _ => 0,
+            },
+            is_piece: info.kind == pointer::MAPPED,
+            addresses,
+        })
+    }
+
+    /// `None` if the part does not lie within, or the host has no room for it.
+    pub fn read(&self, part: &Range<u64>) -> Option<Vec<u8>> {
+        (self.addresses.start <= part.start && part.end <= self.addresses.end).then_some(())?;
+        let (mut bytes, count) = (Vec::new(), part.end.checked_sub(part.start)? as usize);
+        bytes.try_reserve_exact(count).ok()?;
+        bytes.resize(count, 0);
+        let from = part.start.wrapping_add(self.to_host);
+        // SAFETY: the runtime has just described the source, and `bytes` has the room.
+        (unsafe { COPY.get()?(bytes.as_mut_ptr(), from, count) } == SUCCESS).then_some(bytes)
+    }
+}
