@@ -6,6 +6,8 @@ use std::ffi::c_void;
 
 pub type Status = u32;
 pub const SUCCESS: Status = 0;
+/// Ends an iteration.
+pub const BREAK: Status = 1;
 pub const ERROR: Status = 0x1000;
 
 #[repr(C)]
@@ -29,6 +31,10 @@ pub mod core {
     pub const SHUT_DOWN: usize = 3;
     pub const QUEUE_CREATE: usize = 9;
     pub const QUEUE_DESTROY: usize = 11;
+    pub const REGIONS: usize = 29;
+    pub const REGION_INFO: usize = 30;
+    pub const MEMORY_ALLOCATE: usize = 35;
+    pub const MEMORY_FREE: usize = 36;
     pub const MEMORY_COPY: usize = 37;
     pub const SIGNAL_CREATE: usize = 39;
     pub const SIGNAL_DESTROY: usize = 40;
@@ -45,6 +51,7 @@ pub mod core {
 
 /// The same for the table of AMD's extensions.
 pub mod amd {
+    pub const MEMORY_FILL: usize = 26;
     pub const POINTER_INFO: usize = 30;
     pub const QUEUE_INTERCEPT_CREATE: usize = 39;
     pub const QUEUE_INTERCEPT_REGISTER: usize = 40;
@@ -133,7 +140,17 @@ pub type AsyncFunction = unsafe extern "C" fn(extern "C" fn(*mut c_void), *mut c
 pub type InitOrShutDown = unsafe extern "C" fn() -> Status;
 pub type ExecutableDestroy = unsafe extern "C" fn(u64) -> Status;
 pub type QueueDestroy = unsafe extern "C" fn(*mut Queue) -> Status;
-pub type MemoryCopy = unsafe extern "C" fn(*mut u8, u64, usize) -> Status;
+/// The target, the source and the bytes.
+pub type MemoryCopy = unsafe extern "C" fn(u64, u64, usize) -> Status;
+pub type MemoryAllocate = unsafe extern "C" fn(u64, usize, *mut u64) -> Status;
+pub type MemoryFree = unsafe extern "C" fn(u64) -> Status;
+/// An address, a value and the number of dwords.
+pub type MemoryFill = unsafe extern "C" fn(u64, u32, usize) -> Status;
+pub type Regions =
+    unsafe extern "C" fn(u64, unsafe extern "C" fn(u64, *mut u64) -> Status, *mut u64) -> Status;
+pub type RegionInfo = unsafe extern "C" fn(u64, u32, *mut u32) -> Status;
+pub type ReaderFromMemory = unsafe extern "C" fn(*const u8, usize, *mut u64) -> Status;
+pub type ReaderDestroy = unsafe extern "C" fn(u64) -> Status;
 pub type SignalCreate = unsafe extern "C" fn(i64, u32, *const u64, *mut u64) -> Status;
 pub type SignalDestroy = unsafe extern "C" fn(u64) -> Status;
 pub type SignalStore = unsafe extern "C" fn(u64, i64);
@@ -157,6 +174,14 @@ pub struct PointerInfo {
     pub agent_address: u64,
     pub host_address: u64,
     pub bytes: u64,
+}
+
+/// The attributes of a region of memory, each with a value.
+pub mod region {
+    pub const SEGMENT: u32 = 0;
+    pub const GLOBAL: u32 = 0;
+    pub const FLAGS: u32 = 1;
+    pub const COARSE_GRAINED: u32 = 4;
 }
 
 pub mod pointer {

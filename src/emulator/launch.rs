@@ -254,7 +254,7 @@ impl<'a> Dispatch<'a> {
         })
     }
 
-    fn packet(&self) -> DispatchPacket {
+    pub fn packet(&self) -> DispatchPacket {
         let Launch {
             workgroup_size,
             workgroups,
@@ -511,6 +511,16 @@ impl<'a> Dispatch<'a> {
             .iter()
             .product::<u32>()
             .div_ceil(self.wave_size())
+    }
+
+    /// The last workgroup on an axis may have fewer.
+    pub fn waves_of(&self, id: [u32; 3]) -> u32 {
+        let DispatchPacket {
+            workgroup, grid, ..
+        } = self.packet();
+        let size =
+            [0, 1, 2].map(|axis| (grid[axis] - id[axis] * workgroup[axis]).min(workgroup[axis]));
+        size.iter().product::<u32>().div_ceil(self.wave_size())
     }
 
     pub fn lds_bytes(&self) -> u32 {

@@ -12,6 +12,7 @@ use super::semantics::Micro;
 use super::step::{Action, Facts, Halt, SiteId, Space, Span, Step};
 use super::stretch::{self, Stretch};
 use crate::isa::{self, CodeObject, Family, Kernel, Site, Symbol};
+use crate::recording::dispatch::probed::SUFFIX;
 
 pub struct Program {
     pub family: Family,
@@ -166,6 +167,13 @@ fn add_callees(object: &CodeObject, bodies: &mut Vec<Vec<Site>>, mut first: usiz
 
 /// A function that cannot be decoded is left out, and a call of it halts its wave.
 fn add_functions(object: &CodeObject, bodies: &mut Vec<Vec<Site>>, addresses: Vec<u64>) {
+    // A copy with probes goes on in its original, in the workgroups that it does not watch.
+    let own = bodies[0]
+        .first()
+        .and_then(|site| object.symbol_at(site.address));
+    let is_original = |symbol: &Symbol| {
+        own.is_some_and(|own| own.name.strip_suffix(SUFFIX) == Some(&symbol.name))
+    };
     for address in addresses {
         let holds = |body: &Vec<Site>| {
             body.binary_search_by_key(&address, |site| site.address)
@@ -173,7 +181,7 @@ fn add_functions(object: &CodeObject, bodies: &mut Vec<Vec<Site>>, addresses: Ve
         };
         let body = match object.symbol_at(address) {
             _ if bodies.iter().any(holds) => continue,
-            Some(symbol) if symbol.kernel.is_some() => continue,
+            Some(symbol) if symbol.kernel.is_some() && !is_original(symbol) => continue,
             Some(symbol) => object.instructions(symbol),
             None => object.instructions_from(address),
         };

@@ -5,7 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::checker::Checker;
+use super::instrument::{Harvest, Probing, Subject};
 use super::job::{Job, JobError, Outcome};
+use super::report::Report;
+use super::runner::Trial;
+use crate::emulator::launch::Dispatch;
 use crate::isa::{CodeObject, Origin};
 use crate::recording::dispatch::kernel_display_name;
 use crate::recording::store::capture::{self, Capture, Header};
@@ -23,7 +27,7 @@ pub fn check_captures(
     job: &Job,
     progress: &dyn Fn(usize, usize),
 ) -> Result<Vec<Outcome>, JobError> {
-    let mut replayer = Replayer::new(job);
+    let mut replayer = Replayer::new(job, false);
     let files = if path.is_file() {
         vec![path.to_owned()]
     } else {
@@ -44,14 +48,17 @@ pub fn check_captures(
 
 pub struct Replayer<'a> {
     job: &'a Job,
+    /// Whether the program has run with the job's engine.
+    is_live: bool,
     objects: Vec<(PathBuf, Arc<CodeObject>)>,
     outcomes: Vec<Outcome>,
 }
 
 impl<'a> Replayer<'a> {
-    pub fn new(job: &'a Job) -> Self {
+    pub fn new(job: &'a Job, is_live: bool) -> Self {
         Self {
             job,
+            is_live,
             objects: Vec::new(),
             outcomes: Vec::new(),
         }
@@ -79,7 +86,7 @@ impl<'a> Replayer<'a> {
     }
 
     /// `None` for code of another processor than was asked for.
-    fn replay(&mut self, file: &Path, header: &Header) -> Result<Option<super::Report>, String> {
+    fn replay(&mut self, file: &Path, header: &Header) -> Result<Option<Report>, String> {
         let (options, object) = (
             &self.job.options,
             self.object(header.code_file(file), header)?,
@@ -92,15 +99,37 @@ impl<'a> Replayer<'a> {
         if processor.is_some_and(|wanted| !wanted.eq_ignore_ascii_case(&object.target.name)) {
             return Ok(None);
         }
-        if header.saved_bytes() > options.most_bytes {
+        if header.probed.is_none() && header.saved_bytes() > options.most_bytes {
             let mib = header.saved_bytes().div_ceil(1 << 20);
             return Err(format!("its capture holds {mib} MiB; raise --max-memory"));
         }
         let found =
             object.kernel_described_at(header.packet.descriptor.wrapping_sub(header.code_base));
-        let (symbol, _) = found.ok_or("its code object lacks it")?;
+        let (symbol, kernel) = found.ok_or("its code object lacks it")?;
         let capture = Capture::read(file).map_err(|error| error.to_string())?;
-        let report = Checker::check_capture(&object, symbol, &capture, options);
+        let check = || Checker::check_capture(&object, symbol, &capture, options);
+        let with_probes = |engine| {
+            let subject = Subject::new(&object, symbol, engine, options.seeding)?;
+            let dispatch = Dispatch::captured(kernel, object.target.family, &capture)?;
+            let trial = Trial::whole(dispatch, None, options);
+            let outcome = match header.probed {
+                Some(room) => Ok(subject.report_on(
+                    &trial,
+                    &Harvest {
+                        room,
+                        ranges: &header.saved,
+                        parts: &capture.memory,
+                    },
+                )),
+                None if self.is_live => Err(subject.refusal(&header.packet)),
+                None => subject.emulate(&trial, options.buffer_bytes),
+            };
+            outcome.or_else(|refusal| {
+                let engine = Some(Probing::new(engine, &object.target.name, Some(refusal)));
+                Ok(Report { engine, ..check()? })
+            })
+        };
+        let report = options.engine.map_or_else(check, with_probes);
         report.map(Some).map_err(|error| error.to_string())
     }
 

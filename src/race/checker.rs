@@ -6,23 +6,22 @@ use super::doubt::{Doubts, Standing};
 use super::explain::Explainer;
 use super::findings::{Findings, WarningKind, mark};
 use super::guess::Guesser;
+use super::instrument::{Probing, Subject};
 use super::model::Model;
-use super::report::{Captured, Gap, LaunchReport, Removal, Report, Seeded, Verdict, Warning};
+use super::report::{Gap, LaunchReport, Removal, Report, Seeded, Verdict, Warning};
 use super::runner::{Runner, Trial};
 use super::search::{Attempt, Search, unreached};
 use super::seeded::{FaultKind, Seeding, mend};
 use super::{Error, Options};
 use crate::base::log;
 use crate::base::text::printable;
-use crate::emulator::launch::{Dispatch, LaunchSpec, argument_names};
-use crate::emulator::program::Program;
+use crate::emulator::launch::{Dispatch, LaunchSpec};
+use crate::emulator::program::{Location, Program};
 use crate::emulator::step::Action;
 use crate::isa::{CodeObject, Symbol};
 use crate::recording::dispatch::kernel_display_name;
+use crate::recording::dispatch::probed::Engine;
 use crate::recording::store::capture::Capture;
-
-/// How many of the workgroups that ran a report lists.
-const LISTED_WORKGROUPS: u64 = 64;
 
 pub struct Checker<'a> {
     runner: Runner<'a>,
@@ -67,6 +66,37 @@ impl<'a> Checker<'a> {
     pub fn check_search(self) -> Result<Report, Error> {
         let attempts = Search::run(&self.runner, &self.guesser, self.options)?;
         self.check(attempts)
+    }
+
+    /// The CPU engine searches for what is left out of the launch, and takes a kernel that gets no probes.
+    pub fn check_with_probes(self, engine: Engine) -> Result<Report, Error> {
+        let (object, options, kernel) = (self.runner.object, self.options, self.guesser.kernel);
+        let subject = Subject::new(object, self.symbol, engine, options.seeding)?;
+        let (launch, searched) = match self.guesser.given.complete(kernel) {
+            Ok(launch) if self.guesser.guessed().is_empty() => (launch, None),
+            _ => {
+                let attempts = Search::run(&self.runner, &self.guesser, options)?;
+                let (report, shown) = self.judge(&attempts);
+                (attempts[shown].launch().clone(), Some(report))
+            }
+        };
+        let trial = Trial::whole(
+            Dispatch::new(kernel, object.target.family, launch)?,
+            None,
+            options,
+        );
+        match subject.emulate(&trial, options.buffer_bytes) {
+            Ok(mut report) => {
+                searched
+                    .into_iter()
+                    .for_each(|searched| doubt_as(searched, &mut report));
+                Ok(report)
+            }
+            Err(refusal) => Ok(Report {
+                engine: Some(Probing::new(engine, &object.target.name, Some(refusal))),
+                ..self.check_search()?
+            }),
+        }
     }
 
     /// Checks a real launch, in which nothing is guessed.
@@ -180,6 +210,11 @@ impl<'a> Checker<'a> {
     }
 
     fn report(&self, attempts: &[Attempt]) -> Report {
+        self.judge(attempts).0
+    }
+
+    /// Also returns the number of the attempt that the report shows.
+    fn judge(&self, attempts: &[Attempt]) -> (Report, usize) {
         let (runner, is_guess) = (&self.runner, self.guesser.guesses_arguments());
         let doubts = Doubts::new(attempts, &runner.program, &self.guesser);
         // The first attempt of a launch that was given is what the user asked for, sound or not.
@@ -299,41 +334,63 @@ impl<'a> Checker<'a> {
             barriers: self.entries(FaultKind::DropBarrier, attempts),
             seeded: Vec::new(),
             repeats: 0,
+            engine: None,
         };
         report.judge(false);
-        report
+        (report, shown)
     }
 
     fn launch_report(&self, attempt: &Attempt, attempts: usize) -> LaunchReport {
-        let (launch, dispatch) = (attempt.launch(), &attempt.trial.dispatch);
-        let started = attempt.findings.workgroups.max(1);
+        let started = attempt.findings.workgroups.clamp(1, u32::MAX.into()) as u32;
         LaunchReport {
-            workgroup_size: launch.workgroup_size,
-            workgroups: launch.workgroups,
-            dynamic_lds: launch.dynamic_lds,
-            args: launch.args.iter().map(ToString::to_string).collect(),
-            arg_names: argument_names(self.guesser.kernel)
-                .into_iter()
-                .map(|name| name.map(str::to_owned))
-                .collect(),
             guessed: self.guesser.guessed(),
-            checked: (0..started.min(LISTED_WORKGROUPS))
-                .map(|number| attempt.trial.workgroup(number as u32))
-                .collect(),
-            checked_count: started,
             attempts,
-            waves: dispatch.waves(),
-            wave_size: dispatch.wave_size(),
-            dropped_barrier: None,
-            seeded: None,
-            captured: dispatch.capture.map(|capture| Captured {
-                pid: capture.header.pid,
-                dispatch_id: capture.header.dispatch_id,
-                code_hash: capture.header.code_hash.clone(),
-                memory_bytes: capture.header.saved_bytes(),
-            }),
+            ..LaunchReport::new(&attempt.trial, 0..started)
         }
     }
+}
+
+/// Gives an engine's report on a guessed launch the doubts that the search has about it.
+fn doubt_as(searched: Report, report: &mut Report) {
+    let pcs = |places: [Option<&Location>; 2]| {
+        BTreeSet::from_iter(places.into_iter().flatten().map(|it| it.pc))
+    };
+    let doubted = searched
+        .incomplete
+        .iter()
+        .filter(|gap| gap.kind == "doubtful_race");
+    let doubted =
+        Vec::from_iter(doubted.map(|gap| pcs([gap.location.as_ref(), gap.origin.as_ref()])));
+    report.races.retain(|race| {
+        !doubted.contains(&pcs([
+            Some(&race.first.location),
+            Some(&race.second.location),
+        ]))
+    });
+    if searched.launch.guessed.contains(&"args") {
+        let is_doubted = |warning: &mut Warning| {
+            doubted
+                .iter()
+                .any(|it| !it.is_disjoint(&pcs([warning.location.as_ref(), None])))
+        };
+        let is_moot = |warning: &mut Warning| {
+            warning.kind != WarningKind::ValueChanged || is_doubted(warning)
+        };
+        let mut moot = Vec::from_iter(report.warnings.extract_if(.., is_moot));
+        report.incomplete.extend(doubt_faults(&mut moot));
+        report.warnings.append(&mut moot);
+    }
+    let is_new = |gap: &Gap| {
+        report
+            .incomplete
+            .iter()
+            .all(|own| own.message != gap.message)
+    };
+    let new = Vec::from_iter(searched.incomplete.into_iter().filter(is_new));
+    report.incomplete.extend(new);
+    (report.launch.guessed, report.launch.attempts) =
+        (searched.launch.guessed, searched.launch.attempts);
+    report.judge(false);
 }
 
 /// An access out of bounds, or a read of stale LDS, may be the guess's fault.

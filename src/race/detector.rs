@@ -327,10 +327,13 @@ impl<'a> Detector<'a> {
             seen.iter_mut()
                 .for_each(|seen| seen.extend(Some(old).filter(|&old| old != NO_NODE)));
             if release != NO_NODE {
-                if event.kind == AccessKind::Atomic && last.0 != old {
+                // A store to a part of the dword leaves the flags in its other bytes.
+                let adds =
+                    event.kind == AccessKind::Atomic || !piece.bytes >> (4 * dword) & 15 != 0;
+                if adds && last.0 != old {
                     last = (old, self.watch.graph.lock().join(old, release));
                 }
-                line.publish(dword as usize, last.1);
+                line.publish(dword as usize, if adds { last.1 } else { release });
             }
         }
     }
@@ -354,7 +357,9 @@ impl<'a> Detector<'a> {
         self.findings.depends_on_order |= learns;
         let all = || pieces.iter().flat_map(|piece| dwords(first, piece));
         if tells && pieces.len() <= MOST_FLAG_PIECES {
-            self.ordering.raise_flags(event, touch.places.space, all());
+            let adds = event.kind == AccessKind::Atomic || touch.places.bytes < 4;
+            self.ordering
+                .raise_flags(event, touch.places.space, adds, all());
         }
         if learns && pieces.len() <= MOST_FLAG_PIECES {
             self.ordering.read_flags(event, touch.places.space, all());

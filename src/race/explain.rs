@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::doubt::Standing;
-use super::findings::{Conflict, Detail, Findings, Oddity, Party, WarningKind, Weight, mark};
+use super::findings::{
+    Conflict, Detail, Findings, Oddity, Party, UNKNOWN_LANE, WarningKind, Weight, mark,
+};
 use super::ordering::Missing;
 use super::report::{Accessor, BankConflict, Coverage, Gap, Hazard, Race, Share, Warning};
 use super::runner::{Runner, Trial};
@@ -81,7 +83,8 @@ impl Explainer<'_> {
             access: party.event.kind,
             workgroup: self.trial.workgroup(party.event.workgroup),
             wave: party.event.wave.into(),
-            lane: u32::from(party.lane) % self.trial.dispatch.wave_size(),
+            lane: (party.lane != UNKNOWN_LANE)
+                .then(|| u32::from(party.lane) % self.trial.dispatch.wave_size()),
             asynchronous: party.event.is_copy,
             location: self.locate(party.event.site),
         }
@@ -145,11 +148,8 @@ impl Explainer<'_> {
     fn equal_writes(&self, conflict: &Conflict) -> Warning {
         let race = self.race(conflict);
         let writer = |side: &Accessor| {
-            format!(
-                "lane {} of {}",
-                side.lane,
-                self.wave(side.wave as usize, side.workgroup)
-            )
+            let lane = side.lane.map(|lane| format!("lane {lane} of "));
+            lane.unwrap_or_default() + &self.wave(side.wave as usize, side.workgroup)
         };
         let second_site = match race.second.location.pc == race.first.location.pc {
             true => String::new(),
@@ -165,7 +165,7 @@ impl Explainer<'_> {
         Self::harmless(WarningKind::SameValue, message, [race.first, race.second])
     }
 
-    fn both(race: &Race) -> String {
+    pub fn both(race: &Race) -> String {
         match race.first.location.pc == race.second.location.pc {
             true => format!(
                 "{} races with itself on {}",
@@ -227,6 +227,11 @@ impl Explainer<'_> {
             Detail::EndedWave(other) => format!(
                 "waves disagree on a barrier: {wave} is at {here}, and wave {other} ended without it"
             ),
+            Detail::Access { lane, address, .. } if kind == WarningKind::ValueChanged => {
+                format!(
+                    "{here} races with a write of another wave: LDS byte {address} has changed beside it, in lane {lane} of {wave}; --engine record-replay names the write"
+                )
+            }
             Detail::Access { lane, address, .. } if kind == WarningKind::UninitializedRead => {
                 format!(
                     "{here} reads LDS that nobody wrote: byte {address}, in lane {lane} of {wave}; {effect}"
@@ -245,7 +250,6 @@ impl Explainer<'_> {
         }
     }
 
-    /// Of several waves that stop at one site, the first is named.
     pub fn gaps(&self) -> Vec<Gap> {
         if self.findings.is_out_of_memory {
             let limit = self.trial.most_bytes >> 20;
@@ -259,16 +263,18 @@ impl Explainer<'_> {
                 origin: None,
             }];
         }
+        self.stops().into_iter().chain(self.cut_short()).collect()
+    }
+
+    /// Of several waves that stop at one site, the first is named.
+    pub fn stops(&self) -> Vec<Gap> {
         let stops = self.findings.stops.iter().enumerate();
         let firsts = stops.filter(|(number, stop)| {
             self.findings.stops[..*number]
                 .iter()
                 .all(|earlier| earlier.site != stop.site)
         });
-        firsts
-            .map(|(_, stop)| self.gap(stop))
-            .chain(self.cut_short())
-            .collect()
+        firsts.map(|(_, stop)| self.gap(stop)).collect()
     }
 
     fn cut_short(&self) -> Option<Gap> {

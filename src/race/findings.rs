@@ -23,6 +23,8 @@ pub enum WarningKind {
     SwapLoop,
     /// The kernel has LDS accesses, but the launch ran none.
     NoLdsAccess,
+    /// `supercollider` has seen another wave write a cell beside an access.
+    ValueChanged,
 }
 
 /// The first time that something happened at a site.
@@ -52,6 +54,9 @@ pub enum Detail {
     Load(SiteId),
     EndedWave(usize),
 }
+
+/// A shadow has no room for the lane of the earlier access.
+pub const UNKNOWN_LANE: u8 = u8::MAX;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Party {

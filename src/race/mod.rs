@@ -3,7 +3,8 @@
 //!
 //! `watcher` observes a run. It keeps each wave's `waits`, and `detector` holds each access against
 //! the `shadow` of earlier ones, by the `ordering` that the memory `model` gives. `search` looks for
-//! launches where the user gave none, and `doubt` tells their faults from the kernel's.
+//! launches where the user gave none, and `doubt` tells their faults from the kernel's. `instrument` has
+//! the engines that check on the device.
 
 mod captured;
 mod checker;
@@ -15,6 +16,7 @@ mod findings;
 mod flow;
 mod footprint;
 mod guess;
+mod instrument;
 mod job;
 mod model;
 mod ordering;
@@ -31,6 +33,8 @@ mod workload;
 
 pub use self::captured::{Replayer, check_captures, holds_captures};
 use self::checker::Checker;
+pub use self::findings::WarningKind;
+pub use self::instrument::{Covered, Probing, patch_file, proof};
 pub use self::job::{Job, Outcome, is_named, some_of};
 pub use self::ordering::Missing;
 pub use self::report::{
@@ -45,6 +49,7 @@ use crate::base::text::counted;
 use crate::emulator::LaunchError;
 use crate::emulator::launch::LaunchSpec;
 use crate::isa::{self, CodeObject, Symbol};
+use crate::recording::dispatch::probed::Engine;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -57,6 +62,10 @@ pub struct Options {
     /// For the launch's memory, and again for the records of its accesses.
     pub most_bytes: u64,
     pub seeding: Option<Seeding>,
+    /// `None` for the CPU engine.
+    pub engine: Option<Engine>,
+    /// For what the probes of one launch report.
+    pub buffer_bytes: u64,
 }
 
 /// Why a kernel cannot be checked. The messages follow the kernel's name.
@@ -83,5 +92,9 @@ pub fn check(
     launch: &LaunchSpec,
     options: &Options,
 ) -> Result<Report, Error> {
-    Checker::new(object, kernel, launch, options)?.check_search()
+    let checker = Checker::new(object, kernel, launch, options)?;
+    match options.engine {
+        Some(engine) => checker.check_with_probes(engine),
+        None => checker.check_search(),
+    }
 }

@@ -18,7 +18,7 @@ pub struct Model {
     /// A plain store stays in a cache that other workgroups do not see, until it is written back.
     writes_back: bool,
     /// Up to this scope an atomic store to global memory is a plain one.
-    unmarked_stores: Scope,
+    pub unmarked_stores: Scope,
     pub flow: Flow,
     pub sites: Vec<SiteRule>,
     /// Whether some read can learn from a flag in LDS, and from one in global memory.

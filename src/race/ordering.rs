@@ -213,8 +213,14 @@ impl<'a> Ordering<'a> {
         }
     }
 
-    /// A wave writes these dwords. An atomic keeps what earlier writers have told.
-    pub fn raise_flags(&mut self, event: &Event, space: Space, dwords: impl Iterator<Item = u64>) {
+    /// A wave writes these dwords. With `adds`, they keep what earlier writers have told.
+    pub fn raise_flags(
+        &mut self,
+        event: &Event,
+        space: Space,
+        adds: bool,
+        dwords: impl Iterator<Item = u64>,
+    ) {
         let index = usize::from(event.wave);
         let mut own = self.stamps(index);
         own[FLAGGED] = event.serial;
@@ -229,9 +235,9 @@ impl<'a> Ordering<'a> {
                 .flags
                 .entry((space, dword))
                 .or_insert_with(|| told.clone());
-            match event.kind {
-                AccessKind::Atomic => flag.join(&told, self.graph),
-                _ => *flag = told.clone(),
+            match adds {
+                true => flag.join(&told, self.graph),
+                false => *flag = told.clone(),
             }
         }
     }

@@ -3,8 +3,11 @@
 use serde::Serialize;
 
 use super::findings::WarningKind;
+use super::instrument::Probing;
 use super::ordering::Missing;
+use super::runner::Trial;
 use super::seeded::FaultKind;
+use crate::emulator::launch::argument_names;
 use crate::emulator::program::Location;
 use crate::emulator::step::{AccessKind, Space};
 
@@ -54,9 +57,16 @@ pub struct Report {
     pub seeded: Vec<Seeded>,
     /// How many of its races, warnings and gaps an earlier report has, so that this one leaves them out.
     pub repeats: usize,
+    /// `None` if the CPU engine was asked for.
+    pub engine: Option<Probing>,
 }
 
 impl Report {
+    /// `None` if the CPU engine has checked the launch.
+    pub fn probes(&self) -> Option<&Probing> {
+        self.engine.as_ref().filter(|it| it.refusal.is_none())
+    }
+
     /// Its races, warnings and gaps.
     pub fn entries(&self) -> usize {
         self.races.len() + self.warnings.len() + self.incomplete.len()
@@ -95,6 +105,39 @@ pub struct LaunchReport {
     pub dropped_barrier: Option<usize>,
     pub seeded: Option<(FaultKind, usize)>,
     pub captured: Option<Captured>,
+}
+
+impl LaunchReport {
+    /// `checked` has the numbers of the workgroups that ran.
+    pub(super) fn new(trial: &Trial, checked: impl ExactSizeIterator<Item = u32>) -> Self {
+        const LISTED_WORKGROUPS: usize = 64;
+        let (dispatch, launch) = (&trial.dispatch, &trial.dispatch.launch);
+        let names = argument_names(dispatch.kernel).into_iter();
+        Self {
+            workgroup_size: launch.workgroup_size,
+            workgroups: launch.workgroups,
+            dynamic_lds: launch.dynamic_lds,
+            args: launch.args.iter().map(ToString::to_string).collect(),
+            arg_names: names.map(|name| name.map(str::to_owned)).collect(),
+            guessed: Vec::new(),
+            checked_count: checked.len() as u64,
+            checked: checked
+                .take(LISTED_WORKGROUPS)
+                .map(|number| trial.workgroup(number))
+                .collect(),
+            attempts: 1,
+            waves: dispatch.waves(),
+            wave_size: dispatch.wave_size(),
+            dropped_barrier: None,
+            seeded: None,
+            captured: dispatch.capture.map(|capture| Captured {
+                pid: capture.header.pid,
+                dispatch_id: capture.header.dispatch_id,
+                code_hash: capture.header.code_hash.clone(),
+                memory_bytes: capture.header.saved_bytes(),
+            }),
+        }
+    }
 }
 
 /// Which launch of a program it was.
@@ -155,7 +198,8 @@ pub struct Accessor {
     pub access: AccessKind,
     pub workgroup: [u32; 3],
     pub wave: u32,
-    pub lane: u32,
+    /// `inline-shadow` knows only that of one side.
+    pub lane: Option<u32>,
     /// A transfer between memory and LDS, which goes on until its wave has waited for it.
     pub asynchronous: bool,
     #[serde(flatten)]

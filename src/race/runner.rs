@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Options;
-use super::findings::{Conflict, Detail, Findings, WarningKind, Weight};
+use super::findings::{Conflict, Conflicts, Detail, Findings, WarningKind, Weight};
 use super::model::Model;
 use super::watcher::{Watch, Watcher};
 use crate::emulator::argument::{Argument, Fill};
@@ -60,7 +60,7 @@ impl<'a> Trial<'a> {
             .map_or(in_grid, |chosen| chosen[number as usize])
     }
 
-    fn schedule(&self, order: Order, threads: usize) -> Schedule<'_> {
+    pub fn schedule(&self, order: Order, threads: usize) -> Schedule<'_> {
         Schedule {
             threads,
             chosen: self.chosen.as_deref(),
@@ -82,7 +82,9 @@ impl Runner<'_> {
                 .for_each(|order| findings.add_order(self.run(trial, order)));
         }
         self.excuse_swap_loops(&mut findings);
-        self.excuse_equal_values(trial, &mut findings);
+        self.excuse_equal_values(trial, &mut findings, &|varied| {
+            self.run(varied, Order::Forward).conflicts
+        });
         // A read that wins a race finds nothing written. That is the race, and no second fault.
         let raced: Vec<_> = findings
             .oddities
@@ -103,16 +105,11 @@ impl Runner<'_> {
         loop {
             let memory = trial.dispatch.memory(self.object, trial.most_bytes);
             let watch = Watch {
-                memory: &memory,
-                program: &self.program,
-                model: &self.model,
-                lds_bytes: trial.dispatch.lds_bytes(),
+                memory: Some(&memory),
                 keeps_all_records,
                 is_parallel,
                 most_bytes: trial.most_bytes,
-                shadow: Default::default(),
-                graph: Default::default(),
-                workgroups_conflict: false.into(),
+                ..Watch::of_lds(&self.program, &self.model, trial.dispatch.lds_bytes())
             };
             let schedule = trial.schedule(order, if is_parallel { trial.threads } else { 1 });
             let outcome = trial
@@ -154,7 +151,7 @@ impl Runner<'_> {
     }
 
     /// An atomic may meet a read that, every time, only gave a compare-and-swap loop its first try.
-    fn excuse_swap_loops(&self, findings: &mut Findings) {
+    pub fn excuse_swap_loops(&self, findings: &mut Findings) {
         let is_first_try = |conflict: &Conflict| {
             let usage = conflict
                 .site_of(AccessKind::Read)
@@ -169,7 +166,12 @@ impl Runner<'_> {
 
     /// Writes of equal values do no harm, and Triton makes them on purpose. But zeros, and integers
     /// that are read as floats, make many values equal. So they remain a race if other data tells them apart.
-    fn excuse_equal_values(&self, trial: &Trial, findings: &mut Findings) {
+    pub fn excuse_equal_values(
+        &self,
+        trial: &Trial,
+        findings: &mut Findings,
+        run: &dyn Fn(&Trial) -> Conflicts,
+    ) {
         let mut equal: Vec<_> = findings
             .conflicts
             .clone()
@@ -186,7 +188,7 @@ impl Runner<'_> {
             else {
                 continue;
             };
-            let other = self.run(&varied, Order::Forward).conflicts;
+            let other = run(&varied);
             findings
                 .conflicts
                 .extend(equal.extract_if(.., |(sites, _)| {

@@ -30,6 +30,22 @@ pub struct Event {
 }
 
 impl Event {
+    /// An access to LDS of which no more is known.
+    pub fn plain(site: SiteId, workgroup: u32, wave: u8, kind: AccessKind) -> Self {
+        Self {
+            site,
+            serial: 0,
+            workgroup,
+            epoch: 0,
+            wave,
+            kind,
+            queue: Queue::Lds,
+            scope: Scope::Plain,
+            is_copy: false,
+            is_poll: false,
+        }
+    }
+
     pub fn is_in_wave_of(&self, other: &Self) -> bool {
         self.wave == other.wave && self.workgroup == other.workgroup
     }

@@ -21,7 +21,8 @@ use crate::isa::Family;
 pub struct Watch<'a> {
     pub program: &'a Program,
     pub model: &'a Model,
-    pub memory: &'a Sparse<'a>,
+    /// `None` where only LDS is watched.
+    pub memory: Option<&'a Sparse<'a>>,
     pub lds_bytes: u32,
     /// Otherwise an access that other workgroups have made too leaves no record.
     pub keeps_all_records: bool,
@@ -31,6 +32,23 @@ pub struct Watch<'a> {
     pub shadow: GlobalShadow,
     pub graph: Mutex<Graph>,
     pub workgroups_conflict: AtomicBool,
+}
+
+impl<'a> Watch<'a> {
+    pub fn of_lds(program: &'a Program, model: &'a Model, lds_bytes: u32) -> Self {
+        Self {
+            program,
+            model,
+            memory: None,
+            lds_bytes,
+            keeps_all_records: false,
+            is_parallel: false,
+            most_bytes: u64::MAX,
+            shadow: Default::default(),
+            graph: Default::default(),
+            workgroups_conflict: false.into(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -83,6 +101,25 @@ impl<'a> Watcher<'a> {
             usages: used.map(|(site, tally)| (site, tally.usage)).collect(),
             ..self.detector.findings
         }
+    }
+
+    /// A log does not show global addresses, so all its flags count as one.
+    pub fn raise_any_flag(&mut self, wave: usize, site: SiteId, space: Space) {
+        let ordering = &mut self.detector.ordering;
+        let event = Event {
+            serial: ordering.waves[wave].counters.issued + 1,
+            ..Event::plain(site, 0, wave as u8, AccessKind::Atomic)
+        };
+        if space == Space::Global {
+            ordering.raise_flags(&event, space, true, std::iter::once(0));
+        }
+    }
+
+    pub fn read_any_flag(&mut self, wave: usize) {
+        let event = Event::plain(0, 0, wave as u8, AccessKind::Atomic);
+        self.detector
+            .ordering
+            .read_flags(&event, Space::Global, std::iter::once(0));
     }
 
     fn note(
@@ -299,7 +336,8 @@ impl Observer for Watcher<'_> {
         lane: usize,
         address: u64,
     ) -> bool {
-        let is_fault = space != Space::Global || !self.watch.memory.is_unknown(address);
+        let is_fault =
+            space != Space::Global || !self.watch.memory.is_some_and(|it| it.is_unknown(address));
         if is_fault {
             self.note(
                 WarningKind::OutOfBounds,
@@ -378,7 +416,7 @@ impl Observer for Watcher<'_> {
         };
         self.detector.findings.is_out_of_memory |= watch.shadow.bytes.load(Relaxed) + graph as u64
             > watch.most_bytes
-            || watch.memory.is_full();
+            || watch.memory.is_some_and(Sparse::is_full);
         let is_unsure = watch.is_parallel && watch.workgroups_conflict.load(Relaxed);
         (self.detector.findings.is_out_of_memory || is_unsure).then_some(Halt::GIVEN_UP)
     }

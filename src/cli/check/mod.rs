@@ -16,8 +16,10 @@ use super::destination::Destination;
 use super::inputs::Inputs;
 use super::launch::{LaunchFlags, triple};
 use super::progress::Tally;
+use crate::base::installation::sysroot;
 use crate::base::log;
 use crate::base::table::Format;
+use crate::catalog::gpu;
 use crate::emulator::launch::LaunchSpec;
 use crate::profile::capture::Request;
 use crate::profile::collector::{Filter, Filters};
@@ -25,6 +27,7 @@ use crate::race::{
     self, FaultKind, Job, Options, Outcome, Seeding, Summary, Suppressions, Verdict,
 };
 use crate::recording::dispatch::parse_range;
+use crate::recording::dispatch::probed::Engine;
 use crate::report;
 
 const PROGRAM: &str = "With a program";
@@ -57,6 +60,12 @@ pub struct Args {
     /// The id of a workgroup to run; may be repeated [default: all]
     #[arg(long, value_name = "X,Y,Z", value_parser = |text: &str| triple(text, 0), help_heading = "Launch")]
     workgroup: Vec<[u32; 3]>,
+    /// cpu replays launches on the emulator. The others put probes into the code, and watch only LDS
+    #[arg(long, default_value = "cpu", value_parser = Engine::NAMES, ignore_case = true)]
+    engine: String,
+    /// The most memory to copy for one launch, or to give to its probes
+    #[arg(long, value_name = "MIB", default_value_t = Request::USUAL_MIB, value_parser = clap::value_parser!(u32).range(1..))]
+    capture_limit: u32,
     /// Count a warning as a race
     #[arg(long)]
     strict: bool,
@@ -96,9 +105,6 @@ struct Choice {
     /// Check the first N launches of each kernel and shape [default: 1]
     #[arg(long, value_name = "N", help_heading = PROGRAM)]
     capture: Option<NonZeroU64>,
-    /// The most memory to copy for one launch [default: 256]
-    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(1..), help_heading = PROGRAM)]
-    capture_limit: Option<u32>,
     /// Leave out the kernels that match
     #[arg(long, value_name = "REGEX", num_args = 1.., help_heading = PROGRAM)]
     exclude_kernel: Vec<String>,
@@ -111,7 +117,8 @@ struct Choice {
 }
 
 impl Choice {
-    fn request(self, kernel: Option<&str>) -> anyhow::Result<Request> {
+    fn request(self, job: &Job) -> anyhow::Result<Request> {
+        let kernel = job.kernel.as_deref();
         // A whole name, with its brackets, is seldom the expression that it looks like.
         let literal = kernel.map(regex_lite::escape);
         let pattern = kernel.filter(|it| {
@@ -132,7 +139,8 @@ impl Choice {
         Filter::new(&filters)?;
         Ok(Request {
             filters,
-            most_bytes: u64::from(self.capture_limit.unwrap_or(Request::USUAL_MIB)) << 20,
+            most_bytes: job.options.buffer_bytes,
+            engine: job.options.engine,
             ..Request::default()
         })
     }
@@ -184,6 +192,7 @@ const EXAMPLES: &str = "\
 Examples:
   rocpmc check -- ./app                Each kernel and shape that the program launches
   rocpmc emulate -- rocpmc check -- ./app    The same with no GPU
+  rocpmc check --engine record-replay -- ./app    All workgroups, on the GPU itself
   rocpmc check ./app --arch gfx942     Every kernel in the file, with guessed launches
   rocpmc check gemm.hsaco -k gemm --workgroup-size 256 --args buf,buf:random,buf,512
   rocpmc check gemm.hsaco -k gemm --drop-barrier each
@@ -208,11 +217,14 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
             launch_steps: args.launch_steps.get(),
             most_bytes: args.launch.most_bytes(),
             seeding: args.faults.seeding(),
+            engine: Engine::named(&args.engine.to_ascii_lowercase()),
+            buffer_bytes: u64::from(args.capture_limit) << 20,
         },
         launch: args.launch.into(),
         kernel: args.kernel,
         arch: args.arch,
     };
+    fits_engine(&job.options)?;
     let mut suppressions = args
         .suppressions
         .as_deref()
@@ -258,7 +270,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
             bail!("name a file, a workload with -p, or a program after --")
         }
         _ => {
-            let request = args.choice.request(job.kernel.as_deref())?;
+            let request = args.choice.request(&job)?;
             let spares_stdout = format != "text" && args.output.is_none();
             match program::check(&args.command, request, job, spares_stdout)? {
                 Ending::Interrupted(signal) => return Ok(Exit::Application(128 + signal as u8)),
@@ -286,6 +298,20 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     })
 }
 
+fn fits_engine(options: &Options) -> anyhow::Result<()> {
+    let unfit = match options.seeding {
+        _ if options.engine.is_none() => return Ok(()),
+        _ if !options.workgroups.is_empty() => "--workgroup",
+        Some(Seeding { number: None, .. }) => "`each`",
+        Some(Seeding {
+            kind: FaultKind::WeakenWait,
+            ..
+        }) => "--weaken-wait",
+        _ => return Ok(()),
+    };
+    bail!("only the CPU engine takes {unfit}; leave out either that or --engine")
+}
+
 fn warn_of_unchecked<'a>(reasons: impl IntoIterator<Item = &'a String>) {
     for reason in reasons {
         log::warn(format_args!("not checked: {reason}"));
@@ -294,8 +320,14 @@ fn warn_of_unchecked<'a>(reasons: impl IntoIterator<Item = &'a String>) {
 
 fn nothing_checked(outcomes: &[Outcome]) -> Exit {
     warn_of_unchecked(outcomes.iter().filter_map(|it| it.as_ref().err()));
-    log::error(
-        "no launch was checked: the program ran no kernel that the filters take. Without a GPU, put `rocpmc emulate --` before this command",
-    );
+    let cause = match outcomes {
+        [] => ": the program ran no kernel that the filters take",
+        _ => "",
+    };
+    let remedy = match gpu::detect(&sysroot()).is_empty() {
+        true => ". This machine has no AMD GPU, so put `rocpmc emulate --` before this command",
+        false => "",
+    };
+    log::error(format_args!("no launch was checked{cause}{remedy}"));
     Exit::NoVerdict
 }

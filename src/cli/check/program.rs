@@ -10,9 +10,11 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 
 use crate::cli::progress::Tally;
-use crate::profile::capture::Request;
+use crate::profile::capture::{Request, is_the_runtimes, post};
+use crate::profile::collector::Filter;
 use crate::profile::launcher;
-use crate::race::{Job, Outcome, Replayer};
+use crate::race::{self, Job, Outcome, Replayer};
+use crate::recording::dispatch::kernel_display_name;
 use crate::recording::store::capture;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
@@ -38,6 +40,21 @@ pub fn check(
     };
     let has_ended = Arc::new(AtomicBool::new(false));
     let (workload, own) = (request.workload.clone(), has_ended.clone());
+    if let Some(engine) = request.engine {
+        let (workload, options, has_ended) =
+            (workload.clone(), job.options.clone(), has_ended.clone());
+        let filter = Filter::new(&request.filters)?;
+        let is_wanted = move |symbol: &str| {
+            !is_the_runtimes(symbol) && filter.selects_kernel(&kernel_display_name(symbol))
+        };
+        std::thread::spawn(move || {
+            while !has_ended.load(SeqCst) {
+                post::answer(&workload, |file| {
+                    race::patch_file(file, engine, &options, &is_wanted)
+                });
+            }
+        });
+    }
     let checker = std::thread::spawn(move || check_as_they_come(&workload, &job, &own));
     let run = launcher::run_capturing(command, &request, spares_stdout, |stop_signal| {
         has_ended.store(true, SeqCst);
@@ -70,7 +87,8 @@ fn check_as_they_come(workload: &Path, job: &Job, has_ended: &AtomicBool) -> Vec
         }
     }
     let _clearing = Clearing(workload);
-    let (mut replayer, tally, mut done) = (Replayer::new(job), Tally::new("checking launches"), 0);
+    let (mut replayer, tally, mut done) =
+        (Replayer::new(job, true), Tally::new("checking launches"), 0);
     loop {
         let is_last = has_ended.load(SeqCst);
         let files = capture::stored_in(workload);

@@ -164,6 +164,8 @@ impl<O: Observer> Shared<'_, O> {
             result: Some(to), ..
         } = manner.motion
         {
+            wave.looks_outward = places.space == Space::Global;
+            self.gives_way |= self.gives_way_at_loads && wave.looks_outward;
             if manner.scope > Scope::Plain && places.space == Space::Global {
                 let lane = places.lanes.trailing_zeros() as usize;
                 let value = wave.registers.row(to).0[lane];
@@ -210,7 +212,9 @@ impl<O: Observer> Shared<'_, O> {
 
     fn note_poll(&mut self, wave: &mut Wave, address: u64, value: u32) {
         let seen = foldhash::fast::FixedState::default().hash_one((wave.site, address, value));
-        self.waits += u32::from(wave.polls.contains(&seen));
+        let is_unchanged = wave.polls.contains(&seen);
+        self.waits += u32::from(is_unchanged);
+        self.gives_way |= is_unchanged;
         wave.polls.rotate_right(1);
         wave.polls[0] = seen;
     }

@@ -63,6 +63,9 @@ pub struct Schedule<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
     Forward,
+    /// Forward, but no wave runs ahead through a load from global memory. Libraries have races that
+    /// a GPU never loses, since such a load takes longer than anything else.
+    InStep,
     Backward,
     /// Short turns of random waves and of several workgroups, from this seed.
     Shuffled(u64),

@@ -24,13 +24,14 @@ pub fn prepare(grid: &Grid, id: [u32; 3], waves: &mut Vec<Wave>, memory: &mut Po
             scratch: Vec::new(),
             membership: Membership::default(),
             polls: [0; 4],
+            looks_outward: false,
         });
     }
     let scalars = first_scalars(grid, id, memory);
     let mut item = [0; 3];
     for wave in &mut waves[..count] {
         (wave.state, wave.site) = (State::Running, grid.program.entry);
-        (wave.membership, wave.polls) = Default::default();
+        (wave.membership, wave.polls, wave.looks_outward) = Default::default();
         wave.scratch.clear();
         let (registers, index) = (&mut wave.registers, wave.index as u32);
         registers.clear();

@@ -29,6 +29,8 @@ pub struct Wave {
     pub membership: Membership,
     /// Hashes of what its last loads past the caches have read, and where.
     pub polls: [u64; 4],
+    /// Whether its last load was from global memory. Only then can a sleep be for another workgroup.
+    pub looks_outward: bool,
 }
 
 pub const PORTS: usize = 16;
@@ -48,6 +50,9 @@ pub struct Shared<'a, O> {
     /// Whether a write to global memory ends the turn, and whether one has.
     pub pauses_at_writes: bool,
     pub is_paused: bool,
+    /// Whether a load from global memory lets the next wave run, and whether one or a sleep does so now.
+    pub gives_way_at_loads: bool,
+    pub gives_way: bool,
 }
 
 impl<O: Observer> Shared<'_, O> {
@@ -76,12 +81,11 @@ impl<O: Observer> Shared<'_, O> {
                     (if is_taken { *target } else { site + 1 }, true)
                 }
                 action => {
-                    let waits = self.waits;
-                    wave.site = site;
+                    (wave.site, self.gives_way) = (site, false);
                     match self.act(wave, action) {
                         Ok(next) => (
                             next,
-                            wave.state == State::Running && waits == self.waits && !self.is_paused,
+                            wave.state == State::Running && !self.gives_way && !self.is_paused,
                         ),
                         Err(halt) => {
                             wave.state = State::Halted(halt);
@@ -132,7 +136,10 @@ impl<O: Observer> Shared<'_, O> {
             Action::Barrier(barrier) => self.barrier(wave, *barrier)?,
             Action::DroppedBarrier { skips_wait } => wave.membership.skips_wait = *skips_wait,
             Action::Fence(_) => fence(Ordering::SeqCst),
-            Action::Sleep => self.waits += 1,
+            Action::Sleep => {
+                self.waits += u32::from(wave.looks_outward);
+                self.gives_way = true;
+            }
             Action::Interrupt => self.grid.memory.interrupt(wave.registers.word(scalar::M0)),
             Action::End => wave.state = State::Ended,
             Action::Halt(halt) => return Err(*halt),

@@ -46,6 +46,8 @@ impl<'a, O: Observer> Resident<'a, O> {
                 waits: 0,
                 pauses_at_writes: matches!(schedule.order, Order::Shuffled(_)),
                 is_paused: false,
+                gives_way_at_loads: schedule.order == Order::InStep,
+                gives_way: false,
             },
             waves: Vec::new(),
             workgroup: Workgroup::default(),
@@ -89,7 +91,7 @@ impl<'a, O: Observer> Resident<'a, O> {
             }
             for turn in 0..count {
                 let (index, steps) = match self.schedule.order {
-                    Order::Forward => (turn, TURN),
+                    Order::Forward | Order::InStep => (turn, TURN),
                     Order::Backward => (count - 1 - turn, TURN),
                     Order::Shuffled(_) => (
                         self.random.usize(..count),

@@ -201,7 +201,7 @@ fn attach_kernels(
     let descriptor = |symbol: &Symbol| {
         let fields: &HashMap<String, String> = listing.descriptors.get(&symbol.name)?;
         let directive = |key: &str| values.value(fields.get(key)?)?.try_into().ok();
-        Some(Descriptor::from_directives(directive, family))
+        Some((Descriptor::from_directives(directive, family), 0))
     };
     Kernel::attach(symbols, document, family, descriptor)
 }

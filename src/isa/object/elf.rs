@@ -48,8 +48,9 @@ pub fn read(file: Vec<u8>, origin: &Origin) -> Result<CodeObject, Fault> {
         }
     }
     Kernel::attach(&mut symbols, document, target.family, |symbol| {
-        let bytes = image.stored(*descriptors.get(&symbol.name)?, 64)?;
-        Some(Descriptor::from_bytes(bytes.first_chunk()?, target.family))
+        let address = *descriptors.get(&symbol.name)?;
+        let bytes = image.stored(address, 64)?.first_chunk()?;
+        Some((Descriptor::from_bytes(bytes, target.family), address))
     })?;
     Ok(CodeObject {
         origin: origin.clone(),

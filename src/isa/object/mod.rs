@@ -68,6 +68,8 @@ pub struct Symbol {
 pub struct Kernel {
     pub metadata: Metadata,
     pub descriptor: Descriptor,
+    /// Zero in assembly text.
+    pub descriptor_address: u64,
     /// The address of the first instruction that runs.
     pub entry: u64,
     pub triton: Option<TritonLaunch>,
@@ -79,7 +81,7 @@ impl Kernel {
         symbols: &mut [Symbol],
         document: Document,
         family: Family,
-        descriptor: impl Fn(&Symbol) -> Option<Descriptor>,
+        descriptor: impl Fn(&Symbol) -> Option<(Descriptor, u64)>,
     ) -> Result<(), Fault> {
         let kernels = document.kernels.into_iter();
         let mut listed: HashMap<_, _> = kernels
@@ -100,7 +102,7 @@ impl Kernel {
     fn new(
         symbol: &Symbol,
         metadata: Option<Metadata>,
-        descriptor: Descriptor,
+        (descriptor, descriptor_address): (Descriptor, u64),
         family: Family,
     ) -> Self {
         // gfx1250 preloads without a header.
@@ -111,6 +113,7 @@ impl Kernel {
                 .address
                 .wrapping_add(PRELOAD_HEADER_BYTES * u64::from(has_header)),
             descriptor,
+            descriptor_address,
             triton: None,
         }
     }
@@ -145,7 +148,7 @@ impl CodeObject {
             size: end.checked_sub(address)?,
             kernel: None,
         };
-        symbol.kernel = Some(Kernel::new(&symbol, None, descriptor, target.family));
+        symbol.kernel = Some(Kernel::new(&symbol, None, (descriptor, 0), target.family));
         let whole = Segment {
             address: 0,
             size: bytes.len() as u64,
@@ -173,6 +176,11 @@ impl CodeObject {
         self.symbols
             .iter()
             .filter_map(|symbol| Some((symbol, symbol.kernel.as_ref()?)))
+    }
+
+    /// The bytes of a binary, with its relocations applied.
+    pub fn file(&self) -> &[u8] {
+        &self.image.bytes
     }
 
     pub fn is_assembly(&self) -> bool {

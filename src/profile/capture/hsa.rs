@@ -5,13 +5,18 @@ use std::ops::Range;
 use std::ptr;
 
 use crate::profile::runtime::Entry;
-use crate::sys::hsa::{self, ApiTable, PointerInfo, SUCCESS, pointer};
+use crate::sys::hsa::{self, ApiTable, PointerInfo, SUCCESS, pointer, region};
 
 static CREATE: Entry<hsa::SignalCreate> = Entry::at(hsa::core::SIGNAL_CREATE);
 static DESTROY: Entry<hsa::SignalDestroy> = Entry::at(hsa::core::SIGNAL_DESTROY);
 static STORE: Entry<hsa::SignalStore> = Entry::at(hsa::core::SIGNAL_STORE);
 static WAIT: Entry<hsa::SignalWait> = Entry::at(hsa::core::SIGNAL_WAIT);
 static COPY: Entry<hsa::MemoryCopy> = Entry::at(hsa::core::MEMORY_COPY);
+static REGIONS: Entry<hsa::Regions> = Entry::at(hsa::core::REGIONS);
+static REGION_INFO: Entry<hsa::RegionInfo> = Entry::at(hsa::core::REGION_INFO);
+static ALLOCATE: Entry<hsa::MemoryAllocate> = Entry::at(hsa::core::MEMORY_ALLOCATE);
+static FREE: Entry<hsa::MemoryFree> = Entry::at(hsa::core::MEMORY_FREE);
+static FILL: Entry<hsa::MemoryFill> = Entry::at(hsa::amd::MEMORY_FILL);
 static QUERY: Entry<hsa::PointerQuery> = Entry::at(hsa::amd::POINTER_INFO);
 
 /// # Safety
@@ -25,6 +30,11 @@ pub unsafe fn read(table: &ApiTable) {
         STORE.read(table.core);
         WAIT.read(table.core);
         COPY.read(table.core);
+        REGIONS.read(table.core);
+        REGION_INFO.read(table.core);
+        ALLOCATE.read(table.core);
+        FREE.read(table.core);
+        FILL.read(table.amd);
         QUERY.read(table.amd);
     }
 }
@@ -111,6 +121,86 @@ impl Allocation {
         bytes.resize(count, 0);
         let from = part.start.wrapping_add(self.to_host);
         // SAFETY: the runtime has just described the source, and `bytes` has the room.
-        (unsafe { COPY.get()?(bytes.as_mut_ptr(), from, count) } == SUCCESS).then_some(bytes)
+        (unsafe { COPY.get()?(bytes.as_mut_ptr() as u64, from, count) } == SUCCESS).then_some(bytes)
     }
+}
+
+/// Only for the parameters beside a kernel's copy, while no launch of it runs.
+pub fn write(address: u64, bytes: &[u8]) -> Option<()> {
+    // SAFETY: the patcher has left room there, in a code object that a waiting launch keeps loaded.
+    (unsafe { COPY.get()?(address, bytes.as_ptr() as u64, bytes.len()) } == SUCCESS).then_some(())
+}
+
+/// Memory of a GPU that reaches over no multiple of 4 GiB. It lives until `free`.
+pub struct DeviceBuffer(Allocation);
+
+impl DeviceBuffer {
+    /// Its first `zeroed` bytes are zero.
+    pub fn new(agent: u64, bytes: u64, zeroed: u64) -> Option<Self> {
+        let mut region = 0;
+        // SAFETY: the callback gets the place of `region`.
+        unsafe { REGIONS.get()?(agent, take_if_own_memory, &raw mut region) };
+        let mut buffer = Self::anywhere(region, bytes)?;
+        if !buffer.is_within_4_gib() {
+            let other = Self::anywhere(region, bytes);
+            buffer.free();
+            buffer = other?;
+        }
+        // SAFETY: the dwords lie in the buffer.
+        let status = unsafe { FILL.get()?(buffer.address(), 0, zeroed.min(bytes) as usize / 4) };
+        if status != SUCCESS || !buffer.is_within_4_gib() {
+            buffer.free();
+            return None;
+        }
+        Some(buffer)
+    }
+
+    fn anywhere(region: u64, bytes: u64) -> Option<Self> {
+        let mut start = 0;
+        // SAFETY: `start` takes the result, and the runtime refuses a region that is none.
+        let status = unsafe { ALLOCATE.get()?(region, bytes as usize, &raw mut start) };
+        (status == SUCCESS).then(|| {
+            Self(Allocation {
+                addresses: start..start + bytes,
+                to_host: 0,
+                is_piece: false,
+            })
+        })
+    }
+
+    fn is_within_4_gib(&self) -> bool {
+        self.address() >> 32 == self.0.addresses.end >> 32
+    }
+
+    pub fn address(&self) -> u64 {
+        self.0.addresses.start
+    }
+
+    /// `part` counts from its start.
+    pub fn read(&self, part: &Range<u64>) -> Option<Vec<u8>> {
+        self.0
+            .read(&(self.address() + part.start..self.address() + part.end))
+    }
+
+    pub fn free(self) {
+        // SAFETY: the buffer lives until now.
+        FREE.get().map(|free| unsafe { free(self.address()) });
+    }
+}
+
+unsafe extern "C" fn take_if_own_memory(candidate: u64, found: *mut u64) -> hsa::Status {
+    let ask = |attribute| {
+        let mut value = 0;
+        // SAFETY: both attributes have 32 bits.
+        (unsafe { REGION_INFO.get()?(candidate, attribute, &raw mut value) } == SUCCESS)
+            .then_some(value)
+    };
+    if ask(region::SEGMENT) != Some(region::GLOBAL)
+        || ask(region::FLAGS).unwrap_or(0) & region::COARSE_GRAINED == 0
+    {
+        return SUCCESS;
+    }
+    // SAFETY: `DeviceBuffer::new` gives the place.
+    unsafe { found.write(candidate) };
+    hsa::BREAK
 }

@@ -2,12 +2,16 @@
 //!
 //! ROCr loads the tool library for this through its own tool interface, so no SDK is needed. `queues`
 //! puts two barriers before a chosen launch. Between them the `taker` thread makes a `snapshot`, so
-//! no thread of the application waits for one.
+//! no thread of the application waits for one. With an engine, `swap` has the runtime load code with
+//! probes, and two more barriers after the launch let the thread read what its `probing` has left.
 
 mod hsa;
+pub mod post;
+mod probing;
 mod queues;
 mod request;
 mod snapshot;
+mod swap;
 mod symbols;
 mod taker;
 
@@ -16,8 +20,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use self::probing::{Route, Run};
 pub use self::request::Request;
 use self::symbols::Symbols;
+pub use self::symbols::is_the_runtimes;
 use self::taker::{Order, Taker};
 use super::collector::{Filter, rank, warn};
 use super::runtime::loaded;
@@ -58,12 +64,16 @@ pub unsafe extern "C" fn on_load(table: &ApiTable) -> bool {
     let Some(session) = started else {
         return false;
     };
+    let has_engine = session.request.engine.is_some();
     *SESSION.lock() = Some(session);
     // SAFETY: the caller vouches for the table.
     unsafe {
         hsa::read(table);
         loaded::watch(table);
         queues::watch(table);
+        if has_engine {
+            swap::watch(table);
+        }
     }
     true
 }
@@ -101,7 +111,7 @@ impl Session {
     }
 
     /// What to save of a launch, if it is chosen.
-    fn choose(&self, packet: DispatchPacket) -> Option<Order> {
+    fn choose(&self, packet: DispatchPacket, route: Route) -> Option<Order> {
         let code = loaded::holding(packet.descriptor)?;
         let (symbols, numbering) = &mut *self.seen.lock();
         let kernel = symbols.kernel_at(&code, packet.descriptor)?;
@@ -112,7 +122,7 @@ impl Session {
             gpu: 0,
         };
         let numbers = numbering.next(kind, &self.request.filters, &self.filter);
-        (numbers.is_selected && !kernel.is_the_runtimes()).then_some(())?;
+        (numbers.is_selected && !is_the_runtimes(&kernel.symbol)).then_some(())?;
         let promise = guest::ignoring_size_limit(|| self.shelf.promise(&kernel.name));
         let promise =
             promise.map_err(|error| warn(format_args!("a launch is not captured: {error}")));
@@ -128,6 +138,9 @@ impl Session {
                 ..Header::default()
             },
             promise: promise.ok()?,
+            run: kernel.copy.and_then(|copy| {
+                Run::plan(&copy, code.base, &packet, route, self.request.most_bytes)
+            }),
             code,
         })
     }

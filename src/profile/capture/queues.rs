@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::hsa::Signal;
+use super::probing::Route;
 use super::taker::Gate;
 use super::{SESSION, harmless};
 use crate::base::os::guest::library_holding;
@@ -30,18 +31,52 @@ const DISPATCH: u32 = 2;
 /// It waits for all earlier packets, and makes what they wrote visible to the host.
 const DRAINING_BARRIER: u32 = 3 | 1 << 8 | 2 << 9 | 2 << 11;
 const PLAIN_BARRIER: u32 = 3;
+/// It makes what the host has written visible to the next packets.
+const ACQUIRING_BARRIER: u32 = 3 | 2 << 9;
+/// Words of a dispatch. The second is also that of a barrier.
+const DESCRIPTOR: usize = 8;
+const COMPLETION: usize = 14;
 
 fn barrier(header: u32, awaited: u64, completion: u64) -> Words {
     let mut words = [0; 16];
     words[0] = header;
-    for (at, signal) in [(2, awaited), (14, completion)] {
-        (words[at], words[at + 1]) = (signal as u32, (signal >> 32) as u32);
-    }
+    replace_pair(&mut words, 2, awaited);
+    replace_pair(&mut words, COMPLETION, completion);
     words
+}
+
+fn replace_pair(words: &mut Words, at: usize, new: u64) -> u64 {
+    let old = u64::from(words[at + 1]) << 32 | u64::from(words[at]);
+    (words[at], words[at + 1]) = (new as u32, (new >> 32) as u32);
+    old
+}
+
+/// What takes the place of a chosen launch.
+fn gated(mut launch: Words, gate: Gate) -> Vec<Words> {
+    let pair = |release| {
+        [
+            barrier(DRAINING_BARRIER, 0, gate.progress),
+            barrier(ACQUIRING_BARRIER, release, gate.progress),
+        ]
+    };
+    let Some((descriptor, release)) = gate.probed else {
+        return [&pair(gate.release)[..], &[launch]].concat();
+    };
+    replace_pair(&mut launch, DESCRIPTOR, descriptor);
+    // The application must not see the launch end, and exit, before the buffer is read.
+    let completion = replace_pair(&mut launch, COMPLETION, 0);
+    [
+        &pair(gate.release)[..],
+        &[launch],
+        &pair(release),
+        &[barrier(DRAINING_BARRIER, 0, completion)],
+    ]
+    .concat()
 }
 
 /// ROCr 7.2 overruns a buffer when packets pile up before a full ring, so the ring never fills.
 struct Backlog {
+    agent: u64,
     /// The packets from one mark to the next: an eighth of the ring.
     stretch: u32,
     since_mark: u32,
@@ -101,7 +136,7 @@ unsafe extern "C" fn on_create(
     create.map_or(hsa::ERROR, |create| unsafe {
         let status = create(agent, size, kind, on_error, data, scratch, lds, queue);
         if status == hsa::SUCCESS {
-            add_handler(*queue);
+            add_handler(*queue, agent);
         }
         status
     })
@@ -116,7 +151,7 @@ unsafe extern "C" fn on_create_many(
     // SAFETY: as above, for each descriptor.
     CREATE_MANY.get().map_or(hsa::ERROR, |create| unsafe {
         let status = create(agent, first, count);
-        hsa::queues_made(status, first, count).for_each(|queue| add_handler(queue));
+        hsa::queues_made(status, first, count).for_each(|queue| add_handler(queue, agent));
         status
     })
 }
@@ -124,7 +159,7 @@ unsafe extern "C" fn on_create_many(
 /// # Safety
 ///
 /// `queue` must be null, or a new queue.
-unsafe fn add_handler(queue: *mut Queue) {
+unsafe fn add_handler(queue: *mut Queue, agent: u64) {
     // SAFETY: the caller vouches for the queue.
     let Some((add, size)) = ADD_HANDLER
         .get()
@@ -133,6 +168,7 @@ unsafe fn add_handler(queue: *mut Queue) {
         return;
     };
     let backlog = Backlog {
+        agent,
         stretch: size / 8,
         since_mark: 0,
         marks: VecDeque::new(),
@@ -177,24 +213,20 @@ unsafe extern "C" fn on_packets(
         let words: Words = unsafe { first.add(index).cast::<Words>().read() };
         let gate = harmless(|| {
             let session = session.as_ref().filter(|_| words[0] & 0xff == DISPATCH)?;
+            let route = Route {
+                queue: queue.addr(),
+                agent: backlog.as_ref()?.lock().agent,
+            };
             session
                 .taker
-                .enter(session.choose(DispatchPacket::from_words(&words))?)
+                .enter(session.choose(DispatchPacket::from_words(&words), route)?)
         });
-        let barriers = gate.iter().flat_map(|&Gate { progress, release }| {
-            [
-                barrier(DRAINING_BARRIER, 0, progress),
-                barrier(PLAIN_BARRIER, release, progress),
-            ]
-        });
-        let mark = || {
-            backlog
-                .as_ref()?
-                .lock()
-                .add(if gate.is_some() { 3 } else { 1 })
-        };
-        for words in barriers
-            .chain([words])
+        let own = gate.map(|gate| gated(words, gate));
+        let packets = own.as_deref().unwrap_or(std::slice::from_ref(&words));
+        let mark = || backlog.as_ref()?.lock().add(packets.len() as u32);
+        for words in packets
+            .iter()
+            .copied()
             .chain(std::iter::once_with(mark).flatten())
         {
             // SAFETY: any 64 bytes are a packet, and this is the caller's writer.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::profile::collector::Filters;
+use crate::recording::dispatch::probed::Engine;
 
 const FOLDER: &str = "ROCPMC_CAPTURE_FOLDER";
 const SETTINGS: &str = "ROCPMC_CAPTURE_SETTINGS";
@@ -24,6 +25,8 @@ pub struct Request {
     pub most_bytes: u64,
     /// The process that takes the captures away as they come. While it lives, a launch waits for room.
     pub consumer: Option<u32>,
+    /// The consumer puts its probes into each code object, and launches run with them where they can.
+    pub engine: Option<Engine>,
 }
 
 impl Request {
@@ -33,6 +36,12 @@ impl Request {
     pub fn most_bytes_on_disk(&self) -> u64 {
         self.most_bytes
             .saturating_mul(if self.consumer.is_some() { 4 } else { 32 })
+    }
+
+    /// Whether it is worth waiting for the consumer.
+    pub(super) fn has_consumer(&self) -> bool {
+        self.consumer
+            .is_some_and(|pid| Path::new(&format!("/proc/{pid}")).exists())
     }
 
     /// The variables under which ROCr loads the tool library, and that one captures.

@@ -110,7 +110,7 @@ impl Walk<'_> {
             None => match Allocation::at(pointer) {
                 Some(allocation) => self.add(allocation, pointer),
                 None if Allocation::at(pointer / PAGE * PAGE).is_none() => {
-                    drop(self.empty.insert(pointer / PAGE))
+                    self.empty.insert(pointer / PAGE);
                 }
                 None => {}
             },

@@ -8,6 +8,7 @@ use object::{LittleEndian as LE, Object, ObjectSegment, ObjectSymbol};
 
 use crate::profile::runtime::loaded::Loaded;
 use crate::recording::dispatch::kernel_display_name;
+use crate::recording::dispatch::probed::{PARAMETERS_AT, SUFFIX, TERMS_AT, Terms};
 
 /// Where a descriptor has the size of the arguments.
 const ARGUMENT_BYTES_AT: u64 = 8;
@@ -19,13 +20,20 @@ pub struct Kernel {
     /// Empty until it has had a launch.
     pub name: String,
     pub argument_bytes: u32,
+    pub copy: Option<Probed>,
 }
 
-impl Kernel {
-    /// HIP copies and fills with kernels of its own.
-    pub fn is_the_runtimes(&self) -> bool {
-        self.symbol.starts_with("__amd_rocclr_")
-    }
+/// A kernel's copy with probes.
+#[derive(Clone, Copy)]
+pub struct Probed {
+    /// Its address in the file.
+    pub descriptor: u64,
+    pub terms: Terms,
+}
+
+/// HIP copies and fills with kernels of its own.
+pub fn is_the_runtimes(symbol: &str) -> bool {
+    symbol.starts_with("__amd_rocclr_")
 }
 
 /// By the hash of the code object, and the descriptor's address in it.
@@ -46,16 +54,28 @@ impl Symbols {
 
 fn kernels_in(file: &[u8]) -> Option<HashMap<u64, Kernel>> {
     let elf = ElfFile64::<LE>::parse(file).ok()?;
+    let stored = |address: u64, count| {
+        elf.segments()
+            .find_map(|it| it.data_range(address, count).ok()?)
+    };
+    let copies = HashMap::from_iter(elf.symbols().filter_map(|symbol| {
+        let name = symbol
+            .name()
+            .ok()?
+            .strip_suffix(".kd")?
+            .strip_suffix(SUFFIX)?;
+        let (descriptor, room) = (symbol.address(), PARAMETERS_AT - TERMS_AT);
+        let terms = Terms::from_bytes(stored(descriptor.checked_add(TERMS_AT)?, room)?)?;
+        Some((name, Probed { descriptor, terms }))
+    }));
     let kernels = elf.dynamic_symbols().filter_map(|symbol| {
         let name = symbol.name().ok()?.strip_suffix(".kd")?;
         let place = symbol.address().checked_add(ARGUMENT_BYTES_AT)?;
-        let bytes = elf
-            .segments()
-            .find_map(|it| it.data_range(place, 4).ok()?)?;
-        let declared = u32::from_le_bytes(*bytes.first_chunk()?);
+        let declared = u32::from_le_bytes(*stored(place, 4)?.first_chunk()?);
         let kernel = Kernel {
             symbol: name.to_owned(),
             name: String::new(),
+            copy: copies.get(name).copied(),
             argument_bytes: if declared == 0 {
                 USUAL_ARGUMENT_BYTES
             } else {

@@ -1,11 +1,11 @@
 //! The thread that saves each chosen launch, once its queue has come to it.
 
-use std::path::Path;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
 use super::hsa::Signal;
+use super::probing::Run;
 use super::{Session, harmless, snapshot};
 use crate::profile::collector::warn;
 use crate::profile::runtime::loaded::Loaded;
@@ -19,22 +19,48 @@ pub struct Order {
     pub header: Header,
     pub code: std::sync::Arc<Loaded>,
     pub promise: Promise,
+    /// If it is to run with probes.
+    pub run: Option<Run>,
 }
 
-/// The signals of the two barriers before a launch.
+/// The signals of the barriers around a launch. They come in pairs: the first of each drains the
+/// queue, and the second waits for the thread.
 #[derive(Clone, Copy)]
 pub struct Gate {
-    /// Each barrier counts it down, from 2.
+    /// Each barrier counts it down.
     pub progress: u64,
-    /// The second waits for it.
     pub release: u64,
+    /// For a launch with probes: the descriptor of the copy, and what the pair after it waits for.
+    pub probed: Option<(u64, u64)>,
 }
 
 struct Held {
-    /// `None` once the launch is released.
+    /// `None` once the thread is done with it.
     order: Option<Order>,
     progress: Signal,
-    release: Signal,
+    /// One for each pair.
+    releases: Vec<Signal>,
+    passed: usize,
+}
+
+impl Held {
+    /// Does what is due at the next pair, if the queue has come to it.
+    fn advance(&mut self, session: &Session) {
+        let pairs_left = (self.releases.len() - self.passed) as i64;
+        if pairs_left == 0 || !self.progress.falls_below(2 * pairs_left, 0) {
+            return;
+        }
+        harmless(|| match &mut self.order {
+            Some(Order {
+                run: Some(run),
+                header,
+                ..
+            }) if pairs_left > 1 => run.begin(&header.packet),
+            order => save(session, order.take()?),
+        });
+        self.releases[self.passed].store(0);
+        self.passed += 1;
+    }
 }
 
 #[derive(Default)]
@@ -47,15 +73,22 @@ pub struct Taker {
 
 impl Taker {
     pub fn enter(&self, order: Order) -> Option<Gate> {
-        let (progress, release) = (Signal::new(2)?, Signal::new(1)?);
+        let pairs = 1 + i64::from(order.run.is_some());
+        let releases: Vec<_> = (0..pairs).map(|_| Signal::new(1)).collect::<Option<_>>()?;
+        let progress = Signal::new(2 * pairs)?;
         let gate = Gate {
             progress: progress.handle(),
-            release: release.handle(),
+            release: releases[0].handle(),
+            probed: order
+                .run
+                .as_ref()
+                .map(|run| (run.descriptor, releases[1].handle())),
         };
         self.arrivals.lock().push(Held {
             order: Some(order),
             progress,
-            release,
+            releases,
+            passed: 0,
         });
         self.arrived.notify_one();
         Some(gate)
@@ -86,16 +119,12 @@ impl Taker {
             if *is_stopped {
                 return;
             }
-            for one in &mut held {
-                if let Some(order) = one.order.take_if(|_| one.progress.falls_below(2, 0)) {
-                    harmless(|| save(session, order));
-                    one.release.store(0);
-                }
-            }
+            held.iter_mut()
+                .for_each(|one: &mut Held| one.advance(session));
             let is_over = |one: &mut Held| one.order.is_none() && one.progress.falls_below(1, 0);
             for one in held.extract_if(.., is_over) {
                 one.progress.destroy();
-                one.release.destroy();
+                one.releases.into_iter().for_each(Signal::destroy);
             }
         }
     }
@@ -105,8 +134,7 @@ fn save(session: &Session, order: Order) -> Option<()> {
     let (request, shelf) = (&session.request, &session.shelf);
     let most = request.most_bytes_on_disk();
     while shelf.bytes() > most {
-        let lives = |pid| Path::new(&format!("/proc/{pid}")).exists();
-        if !request.consumer.is_some_and(lives) {
+        if !request.has_consumer() {
             let mib = most >> 20;
             warn(format_args!(
                 "the captures have reached {mib} MiB, so no more are saved. Choose kernels with -k, or raise --capture-limit"
@@ -115,10 +143,16 @@ fn save(session: &Session, order: Order) -> Option<()> {
         }
         std::thread::sleep(WAIT_FOR_ROOM);
     }
-    let Some(capture) = snapshot::take(order.header, &order.code, request.most_bytes) else {
-        warn("a launch is not captured, since its arguments cannot be read");
-        return None;
+    let capture = match order.run {
+        Some(run) => run
+            .end(order.header)
+            .ok_or("the GPU has no room for the buffer of its probes; lower --capture-limit"),
+        None => snapshot::take(order.header, &order.code, request.most_bytes)
+            .ok_or("its arguments cannot be read"),
     };
+    let capture = capture
+        .map_err(|why| warn(format_args!("a launch is not captured, since {why}")))
+        .ok()?;
     match shelf.put(&capture, &order.code.file) {
         Ok(()) => order.promise.keep(),
         Err(error) => warn(format_args!("a launch is not captured: {error}")),

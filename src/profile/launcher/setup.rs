@@ -103,6 +103,7 @@ impl Setup {
             .filter(|_| run == self.claim.first_run)
         {
             let mut request = capture::Request {
+                engine: None,
                 workload: self.collection.workload.clone(),
                 job: self.job.clone(),
                 filters: self.collection.filters.clone(),

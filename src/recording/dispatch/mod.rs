@@ -10,6 +10,7 @@ mod derived;
 mod names;
 mod packet;
 mod pattern;
+pub mod probed;
 mod ranges;
 mod samples;
 mod source;

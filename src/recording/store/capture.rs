@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::files::{self, Draft, WriteError};
 use super::names::{CAPTURES, owner_tag};
 use crate::base::digest::digest;
+use crate::recording::dispatch::probed::Room;
 use crate::recording::dispatch::{DispatchPacket, ReadError};
 
 const MAGIC: [u8; 8] = *b"RPMCCAP1";
@@ -37,6 +38,9 @@ pub struct Header {
     pub allocations: Vec<Range<u64>>,
     /// What is stored of them and of the code object's variables, in its order.
     pub saved: Vec<Range<u64>>,
+    /// If the launch has run with probes. Then `saved` has parts of their buffer, and no memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probed: Option<Room>,
 }
 
 pub struct Capture {

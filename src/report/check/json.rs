@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::emulator::program::Location;
 use crate::race::Summary;
 use crate::race::{
-    BankConflict, Coverage, Gap, LaunchReport, Race, Report, Seeded, Verdict, Warning,
+    BankConflict, Coverage, Gap, LaunchReport, Probing, Race, Report, Seeded, Verdict, Warning,
 };
 
 #[derive(Serialize)]
@@ -44,6 +44,7 @@ struct Kernel<'a> {
     launch: &'a LaunchReport,
     coverage: Coverage,
     repeats: usize,
+    engine: Option<&'a Probing>,
 }
 
 impl<'a> Document<'a> {
@@ -58,6 +59,7 @@ impl<'a> Document<'a> {
             launch: &report.launch,
             coverage: report.coverage,
             repeats: report.repeats,
+            engine: report.engine.as_ref(),
         });
         Self {
             verdict: summary.verdict(),

@@ -1,5 +1,6 @@
 //! Renderings of the race check.
 
+mod engine;
 mod json;
 pub mod sarif;
 mod table;

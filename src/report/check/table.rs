@@ -23,6 +23,7 @@ pub fn table(summary: &Summary) -> Table {
         "dynamic_lds",
         "args",
         "guessed",
+        "engine",
     ]);
     summary
         .reports
@@ -59,5 +60,6 @@ fn row(report: &Report) -> Vec<Cell> {
         u64::from(launch.dynamic_lds).into(),
         launch.args.join(",").into(),
         launch.guessed.join(" ").into(),
+        report.probes().map_or("cpu", |it| it.name.name()).into(),
     ]
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use super::engine;
 use crate::base::table::grouped;
 use crate::base::text::{counted, printable, shell_word};
 use crate::emulator::launch::spelled;
@@ -9,7 +10,7 @@ use crate::emulator::program::Location;
 use crate::emulator::step::AccessKind;
 use crate::race::Summary;
 use crate::race::{
-    Accessor, FaultKind, Hazard, LaunchReport, Missing, Race, Report, Seeded, Verdict,
+    Accessor, FaultKind, Hazard, LaunchReport, Missing, Race, Report, Seeded, Verdict, WarningKind,
 };
 
 /// How many entries of a list are shown. JSON has all.
@@ -44,6 +45,9 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     if !alone || !summary.skipped.is_empty() || summary.suppressed > 0 {
         page.paragraph(totals(summary));
     }
+    engine::notes(summary)
+        .into_iter()
+        .for_each(|note| page.paragraph(note));
     page.lines
         .iter()
         .try_for_each(|line| writeln!(out, "{}", printable(line)))
@@ -54,6 +58,13 @@ fn is_of_program(summary: &Summary) -> bool {
         .reports
         .iter()
         .any(|report| report.launch.captured.is_some())
+}
+
+fn has_changed_value(report: &Report) -> bool {
+    report
+        .warnings
+        .iter()
+        .any(|it| it.kind == WarningKind::ValueChanged)
 }
 
 fn has_seeded_faults(report: &Report) -> bool {
@@ -143,7 +154,15 @@ impl Page {
             headline(report)
         ));
         self.launch(&report.launch);
-        self.coverage(report);
+        self.lines.extend(
+            report
+                .engine
+                .iter()
+                .flat_map(|it| engine::lines(it, report)),
+        );
+        if report.probes().is_none() {
+            self.coverage(report);
+        }
         self.list(&report.races, Self::race);
         let (faults, warnings): (Vec<_>, Vec<_>) =
             report.warnings.iter().partition(|warning| warning.fails);
@@ -323,7 +342,7 @@ fn headline(report: &Report) -> String {
         .any(|name| matches!(*name, "args" | "workgroup_size"));
     let has_fault = report.warnings.iter().any(|warning| warning.fails);
     let is_alone = launch.waves == 1 && launch.checked_count == 1;
-    let verdict = if report.races.is_empty() && has_fault {
+    let verdict = if report.races.is_empty() && has_fault && !has_changed_value(report) {
         "fault"
     } else {
         report.verdict.name()
@@ -366,9 +385,11 @@ fn accessor(accessor: &Accessor, workgroup: &str) -> String {
         AccessKind::Atomic => "atomic",
     };
     format!(
-        "    {access:6} {workgroup}wave {:2}, lane {:2}  {}",
+        "    {access:6} {workgroup}wave {:2}, lane {}  {}",
         accessor.wave,
-        accessor.lane,
+        accessor
+            .lane
+            .map_or(" ?".into(), |lane| format!("{lane:2}")),
         site_of(&accessor.location)
     )
 }

@@ -102,7 +102,7 @@ impl Kernels {
             chosen: None,
             max_steps: u64::MAX,
             enough_steps: u64::MAX,
-            order: Order::Forward,
+            order: Order::InStep,
             stale_lds: 0,
         };
         let recorder = &queue.driver.recorder;

@@ -1,0 +1,443 @@
+//! `inline-shadow`: each access holds its tag against those in two shadows, of writes and of reads.
+//!
+//! From the top, a tag has a bit for atomics, the number of barriers passed, the wave, the site and a
+//! digest of the data. Two tags conflict if they agree in the barriers and differ in the wave. An
+//! access stores its own tag before it loads the other shadow, so two at once cannot miss each other.
+
+use super::assembler::Source::{N, S, V};
+use super::assembler::{Data, Place, SWAP, s, v, v3};
+use super::pen::{PLACE, Pen, Probe, WAVE, given};
+use super::survey::{LdsSite, Survey};
+use super::table::{self, SLOT_BYTES};
+use crate::emulator::step::{Access, AccessKind, Action, Barrier, Scope, SiteId, Space};
+use crate::race::findings::{Conflict, Party, UNKNOWN_LANE};
+use crate::race::ordering::Missing;
+use crate::race::shadow::Event;
+use crate::recording::dispatch::probed::{Room, SPREADER, parameter};
+
+pub const MOST_SITES: usize = 2048;
+const DIGEST_BITS: u32 = 4;
+const ATOMIC: u32 = 1 << 31;
+/// Of a site: a write with an equal digest, one with another, and a read. Then the same, of a wave in doubt.
+const SLOTS: u32 = 8;
+const OTHER_DATA: u32 = 1;
+const OF_READ: u32 = 2;
+const IN_DOUBT: u32 = 4;
+
+const LDS_END: u8 = 0;
+const WRITES: u8 = 3;
+const READS: u8 = 5;
+/// On gfx12 a write counts for the next stretch from the signal on, and a read from the wait on.
+const WRITE_TAG: u8 = 7;
+const READ_TAG: u8 = 8;
+/// Not zero once a flag may order this wave's accesses. Bit 1 tells that since the last signal, and
+/// the sign that the count of barriers has run over.
+const DOUBT: u8 = 9;
+const LESS_ONE_WAVE: u8 = 10;
+
+const INDEX: u16 = 0;
+const LEAST: u16 = 1;
+const TAGS: u16 = 2;
+const OLD: u16 = 6;
+
+pub struct Shadow {
+    /// Those with a probe. A read that waits for a flag has none.
+    sites: Vec<SiteId>,
+    pub cell_bytes: u32,
+    /// The lowest bit of the wave.
+    wave_bit: u32,
+    has_atomics: bool,
+}
+
+fn kind_of(lds: &LdsSite) -> AccessKind {
+    match lds.kind {
+        AccessKind::Write if lds.scope > Scope::Plain && !lds.is_copy => AccessKind::Atomic,
+        kind => kind,
+    }
+}
+
+impl Shadow {
+    pub fn new(survey: &Survey) -> Self {
+        let waits = |site: SiteId, lds: &LdsSite| {
+            survey.model.flow.polls[site as usize]
+                || lds.kind == AccessKind::Read && survey.flag_roles(site).0
+        };
+        let sites = Vec::from_iter(
+            survey
+                .lds_sites()
+                .filter(|&(site, lds)| !waits(site, lds))
+                .map(|it| it.0),
+        );
+        let widths = survey.lds_sites().map(|(_, lds)| lds.parts[0].0.bytes);
+        Self {
+            cell_bytes: widths.fold(4, u32::min),
+            wave_bit: DIGEST_BITS + sites.len().next_power_of_two().ilog2(),
+            has_atomics: survey
+                .lds_sites()
+                .any(|(_, lds)| kind_of(lds) == AccessKind::Atomic),
+            sites,
+        }
+    }
+
+    pub fn table_bytes(&self) -> u32 {
+        self.sites.len() as u32 * SLOTS * SLOT_BYTES
+    }
+
+    fn access(&self, pen: &mut Pen, number: u32, lds: &LdsSite) {
+        let (kind, addresses, tag) = (kind_of(lds), pen.locate(lds.locator), pen.temporary);
+        let (tags, old, index) = (
+            pen.own_vector(TAGS),
+            pen.own_vector(OLD),
+            pen.own_vector(INDEX),
+        );
+        let (writes, reads) = (pen.own_scalar(WRITES), pen.own_scalar(READS));
+        let own = pen.own_scalar(if kind == AccessKind::Read && pen.is_gfx12() {
+            READ_TAG
+        } else {
+            WRITE_TAG
+        });
+        let cells = lds.parts[0].0.bytes / self.cell_bytes;
+        let chunks = || {
+            (0..cells)
+                .step_by(4)
+                .map(|first| (first, (cells - first).min(4)))
+        };
+        for (part, &(access, data)) in lds.parts.iter().enumerate() {
+            if part == 0 || kind != AccessKind::Read {
+                pen.scalar(s::OR, tag, S(own), N(number << DIGEST_BITS));
+                let copies = if kind == AccessKind::Read {
+                    cells.min(4)
+                } else {
+                    1
+                };
+                (0..copies as u16).for_each(|cell| pen.copy(tags + cell, S(tag)));
+            }
+            self.find_cell(pen, addresses, access);
+            for (first, count) in chunks() {
+                let place = |shadow, cell: u32| Place(shadow, index, 4 * (first + cell) as i32);
+                if kind == AccessKind::Read {
+                    pen.store(place(reads, 0), count, tags);
+                    pen.load(old, count, place(writes, 0));
+                } else {
+                    for cell in 0..count {
+                        let stored = self.tag_write(pen, lds, data, first + cell);
+                        pen.atomic(SWAP, old + cell as u16, place(writes, cell), stored);
+                    }
+                }
+                self.compare(
+                    pen,
+                    [first, count],
+                    data.is_some() && kind == AccessKind::Write,
+                    self.has_atomics && kind != AccessKind::Atomic,
+                );
+            }
+            self.judge(pen, number * SLOTS, addresses, access);
+            if kind != AccessKind::Read {
+                for (first, count) in chunks() {
+                    pen.load(old, count, Place(reads, index, 4 * first as i32));
+                    self.compare(pen, [first, count], false, false);
+                }
+                self.judge(pen, number * SLOTS + OF_READ, addresses, access);
+            }
+        }
+    }
+
+    /// Whatever misses LDS goes to the spare cells after it.
+    fn find_cell(&self, pen: &mut Pen, mut addresses: u16, access: &Access) {
+        let (index, end) = (pen.own_vector(INDEX), pen.own_scalar(LDS_END));
+        if access.offset != 0 {
+            pen.vector(
+                v::ADD,
+                index,
+                N(access.offset as u32),
+                std::mem::replace(&mut addresses, index),
+            );
+        }
+        pen.vector(v::MIN, index, S(end), addresses);
+        if self.cell_bytes > 1 {
+            pen.vector(v::AND, index, N(self.cell_bytes.wrapping_neg()), index);
+        }
+        if self.cell_bytes < 4 {
+            pen.vector(v::LEFT, index, N(2 / self.cell_bytes), index);
+        }
+    }
+
+    /// Returns the register with the tag that a write leaves in one of its cells.
+    fn tag_write(&self, pen: &mut Pen, lds: &LdsSite, data: Option<Data>, cell: u32) -> u16 {
+        let (tags, tag, [spreader, upper]) = (
+            pen.own_vector(TAGS),
+            pen.temporary,
+            [pen.mask, pen.mask + 1],
+        );
+        let (own, byte) = (tags + cell as u16 % 4, cell * self.cell_bytes);
+        let Some(data) = data.filter(|_| kind_of(lds) == AccessKind::Write) else {
+            if lds.is_copy {
+                return tags;
+            }
+            pen.vector(v::OR, tags + 1, N(ATOMIC), tags);
+            return tags + 1;
+        };
+        if cell == 0 {
+            pen.set(spreader, N(SPREADER));
+            pen.scalar(s::RIGHT, upper, S(tag), N(DIGEST_BITS));
+        }
+        let mut value = data.number + byte as u16 / 4;
+        if data.is_accumulator {
+            pen.read_accumulator(own, std::mem::replace(&mut value, own));
+        }
+        if self.cell_bytes < 4 {
+            pen.vector3(
+                v3::FIELD,
+                own,
+                [
+                    V(std::mem::replace(&mut value, own)),
+                    N(lds.shift + byte % 4 * 8),
+                    N(8 * self.cell_bytes),
+                ],
+            );
+        }
+        pen.vector3(v3::MUL, own, [V(value), S(spreader)]);
+        pen.vector3(v3::ALIGN, own, [S(upper), V(own), N(32 - DIGEST_BITS)]);
+        own
+    }
+
+    /// Keeps the least of the differences between the loaded tags and the own ones, less one wave.
+    fn compare(
+        &self,
+        pen: &mut Pen,
+        [first, count]: [u32; 2],
+        has_own_tags: bool,
+        ignores_kind: bool,
+    ) {
+        let (tags, old, least, less) = (
+            pen.own_vector(TAGS),
+            pen.own_vector(OLD),
+            pen.own_vector(LEAST),
+            pen.own_scalar(LESS_ONE_WAVE),
+        );
+        pen.wait_for_loads();
+        let is_alone = first == 0 && count == 1;
+        for cell in 0..count as u16 {
+            if ignores_kind {
+                pen.vector(v::AND, old + cell, N(!ATOMIC), old + cell);
+            }
+            let sources = [
+                V(old + cell),
+                V(tags + if has_own_tags { cell } else { 0 }),
+                S(less),
+            ];
+            pen.vector3(
+                v3::XOR_ADD,
+                if is_alone { least } else { old + cell },
+                sources,
+            );
+        }
+        let last = old + count as u16 - 1;
+        let (mut so_far, start) = if first == 0 {
+            (old, old + 1)
+        } else {
+            (least, old)
+        };
+        for next in (start..=last).step_by(2) {
+            pen.vector3(
+                v3::MIN,
+                least,
+                [
+                    V(std::mem::replace(&mut so_far, least)),
+                    V(next),
+                    V(last.min(next + 1)),
+                ],
+            );
+        }
+    }
+
+    fn judge(&self, pen: &mut Pen, slot: u32, addresses: u16, access: &Access) {
+        let (words, least, doubt) = (
+            pen.own_vector(OLD),
+            pen.own_vector(LEAST),
+            pen.own_scalar(DOUBT),
+        );
+        let (mask, limit, temporary) = (pen.mask, pen.constant, pen.temporary);
+        pen.compare_lanes(v3::LESS, mask, V(least), V(limit));
+        table::report(pen, words, addresses, access.offset, |pen| {
+            pen.copy(words, V(least));
+            pen.vector(
+                v::AND,
+                least,
+                N(if slot % SLOTS == OF_READ {
+                    0
+                } else {
+                    (1 << DIGEST_BITS) - 1
+                }),
+                least,
+            );
+            pen.vector(v::MIN, least, N(OTHER_DATA), least);
+            pen.scalar(s::MIN, temporary, S(doubt), N(1));
+            pen.scalar(s::MUL, temporary, S(temporary), N(IN_DOUBT));
+            pen.scalar(s::ADD, temporary, S(temporary), N(slot));
+            pen.vector(v::ADD, least, S(temporary), least);
+            pen.vector(v::LEFT, least, N(SLOT_BYTES.ilog2()), least);
+            least
+        });
+    }
+
+    fn count_barrier(&self, pen: &mut Pen, barrier: Barrier) {
+        let (tag, doubt, temporary) = (
+            pen.own_scalar(WRITE_TAG),
+            pen.own_scalar(DOUBT),
+            pen.temporary,
+        );
+        if !matches!(barrier, Barrier::Wait { .. }) {
+            pen.scalar(s::ADD, tag, S(tag), N(32 << self.wave_bit));
+            pen.scalar(s::SIGNED_RIGHT, temporary, S(tag), N(31));
+            pen.scalar(s::OR, doubt, S(doubt), S(temporary));
+        }
+        match barrier {
+            Barrier::Meet => pen.scalar(s::SIGNED_RIGHT, doubt, S(doubt), N(2)),
+            Barrier::Signal { .. } => pen.scalar(s::AND, doubt, S(doubt), N(!2)),
+            _ => {
+                pen.scalar(s::SIGNED_RIGHT, doubt, S(doubt), N(1));
+                let read_tag = pen.own_scalar(READ_TAG);
+                pen.set(read_tag, S(tag));
+            }
+        }
+    }
+
+    /// The conflicts in the table, each with whether a flag may order it.
+    pub fn conflicts(
+        &self,
+        survey: &Survey,
+        room: &Room,
+        head: &[u8],
+        lds_bytes: u32,
+    ) -> Vec<(Conflict, bool)> {
+        let conflict = |slot: u32| {
+            let entry = table::entry(room, head, slot).filter(|entry| entry.address < lds_bytes)?;
+            let difference = entry.detail.wrapping_add(1 << self.wave_bit);
+            let number = slot / SLOTS;
+            let other = (difference % (1 << self.wave_bit)) >> DIGEST_BITS ^ number;
+            let party = |number: u32, wave: u8, lane: u8| {
+                let site = *self.sites.get(number as usize)?;
+                let lds = survey.lds[site as usize].as_ref()?;
+                let event = Event {
+                    is_copy: lds.is_copy,
+                    ..Event::plain(site, room.workgroup_at(entry.place), wave, kind_of(lds))
+                };
+                Some(Party { event, lane })
+            };
+            let parties = [
+                party(
+                    other,
+                    entry.wave ^ (difference >> self.wave_bit) as u8,
+                    UNKNOWN_LANE,
+                )?,
+                party(number, entry.wave, entry.lane)?,
+            ];
+            let mut conflict = Conflict {
+                parties,
+                space: Space::Lds,
+                address: entry.address.into(),
+                missing: Missing::Barrier,
+                since: last_barrier(survey, parties[1].event.site),
+                same_value: false,
+            };
+            conflict.same_value = slot % IN_DOUBT == 0 && conflict.is_overlap();
+            Some((conflict, slot % SLOTS >= IN_DOUBT))
+        };
+        let mut all = Vec::from_iter((0..self.sites.len() as u32 * SLOTS).filter_map(conflict));
+        // Where waves write equal values, a reader meets the others' writes beside its own.
+        let writes_equal = |site: SiteId| {
+            let overlaps = all.iter().map(|it| &it.0).filter(|it| {
+                it.is_overlap() && it.parties.iter().any(|party| party.event.site == site)
+            });
+            overlaps.map(|it| it.same_value).min() == Some(true)
+        };
+        let equal = Vec::from_iter(
+            self.sites
+                .iter()
+                .copied()
+                .filter(|&site| writes_equal(site)),
+        );
+        for (conflict, _) in all
+            .iter_mut()
+            .filter(|it| it.0.site_of(AccessKind::Read).is_some())
+        {
+            conflict.same_value = conflict
+                .site_of(AccessKind::Write)
+                .is_some_and(|site| equal.contains(&site));
+        }
+        all
+    }
+}
+
+/// In the code before a site. It tells which of two accesses the report names first.
+fn last_barrier(survey: &Survey, site: SiteId) -> SiteId {
+    let barriers = survey.program.sites_where(Action::is_barrier);
+    barriers
+        .iter()
+        .rfind(|&&barrier| barrier < site)
+        .copied()
+        .unwrap_or(0)
+}
+
+impl Probe for Shadow {
+    fn registers(&self) -> (u8, u16) {
+        (20, 12)
+    }
+
+    fn start(&self, pen: &mut Pen) {
+        let [end, writes, reads, tag, read_tag, doubt, less] = [
+            LDS_END,
+            WRITES,
+            READS,
+            WRITE_TAG,
+            READ_TAG,
+            DOUBT,
+            LESS_ONE_WAVE,
+        ]
+        .map(|it| pen.own_scalar(it));
+        table::start(pen);
+        pen.scalar(s::LEFT, end, S(PLACE), N(1));
+        pen.point_into_buffer(
+            writes,
+            parameter::FIRST_SLICE,
+            end,
+            given(parameter::SLICE_BYTES),
+        );
+        pen.scalar(s::ADD, reads, S(writes), given(parameter::SLICE_BYTES));
+        pen.set(reads + 1, S(writes + 1));
+        pen.set(end, given(parameter::LDS_END));
+        // The count of barriers starts at one, so that an empty shadow conflicts with nothing.
+        pen.scalar(s::OR, tag, S(WAVE), N(32));
+        pen.scalar(s::LEFT, tag, S(tag), N(self.wave_bit));
+        pen.set(read_tag, S(tag));
+        pen.set(doubt, N(0));
+        pen.set(less, N((1u32 << self.wave_bit).wrapping_neg()));
+        let limit = pen.constant;
+        pen.copy(limit, N(31 << self.wave_bit));
+    }
+
+    fn before(&self, pen: &mut Pen, site: SiteId) {
+        if let (Ok(number), Some(lds)) = (
+            self.sites.binary_search(&site),
+            &pen.survey.lds[site as usize],
+        ) {
+            pen.probe(site, |pen| self.access(pen, number as u32, lds));
+        }
+    }
+
+    fn after(&self, pen: &mut Pen, site: SiteId) {
+        let doubt = pen.own_scalar(DOUBT);
+        if let Action::Barrier(barrier) = *pen.survey.program.action(site) {
+            pen.probe(site + 1, |pen| self.count_barrier(pen, barrier));
+        } else if pen.survey.flag_roles(site).0 {
+            pen.probe(site + 1, |pen| pen.scalar(s::OR, doubt, S(doubt), N(3)));
+        }
+    }
+
+    fn last_word(&self, pen: &mut Pen) {
+        let (word, doubt) = (pen.temporary, pen.own_scalar(DOUBT));
+        pen.scalar(s::RIGHT, word, S(doubt), N(31));
+        pen.scalar(s::ADD, word, S(word), N(1));
+    }
+}
