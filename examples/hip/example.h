@@ -31,6 +31,7 @@ __device__ inline unsigned atomicAdd(unsigned* sum, unsigned value) {
 
 #include <hip/hip_runtime.h>
 
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
@@ -65,14 +66,14 @@ T* zeros(size_t count) {
 
 // Waits for the GPU and holds each element against expected(i). Returns the exit status.
 template <typename T, typename Expected>
-int verify(const T* array, size_t count, Expected expected) {
+int verify(const T* array, size_t count, Expected expected, double tolerance = 0) {
     check(hipGetLastError());
     check(hipDeviceSynchronize());
     std::vector<T> host(count);
     check(hipMemcpy(host.data(), array, count * sizeof(T), hipMemcpyDeviceToHost));
     for (size_t i = 0; i < count; i++) {
         const T wanted = static_cast<T>(expected(i));
-        if (host[i] != wanted) {
+        if (!(std::fabs(double(host[i]) - double(wanted)) <= tolerance)) {
             std::printf("FAILED: element %zu is %g, not %g\n", i, double(host[i]), double(wanted));
             return 1;
         }

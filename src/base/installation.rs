@@ -12,6 +12,8 @@ pub fn sysroot() -> PathBuf {
 
 /// Under `rocpmc emulate`, the folder with the driver's files, and the program that made it.
 pub const EMULATED_MACHINE: &str = "ROCPMC_EMULATED_MACHINE";
+/// A file that gets a line for each launch: its instructions, a space and its kernel's symbol.
+pub const EMULATED_STEPS: &str = "ROCPMC_EMULATED_STEPS";
 pub const EMULATING_PROGRAM: &str = "ROCPMC_EMULATING_PROGRAM";
 
 pub fn emulated_machine() -> Option<PathBuf> {

@@ -147,6 +147,7 @@ impl Args {
         let session = self.session(&folder)?;
         let kit = Kit::prepare(&session)?;
         let mut matrix = session.run(&kit.plan, &self.choice())?;
+        kit.note_proven_engines(&matrix);
         let ceilings = kit.ceilings(&session, self.resume)?;
         let exit = match ceilings {
             Some(Err(_)) => Exit::Finding,

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::evidence::{Oracle, Share};
-use super::oracle::{consult, run_outputs};
+use super::evidence::Share;
+use super::oracle::{consult, consult_plain, run_outputs};
 use super::plan::{Known, chooser};
 use super::trial::{Trial, option};
 use super::written::Snapshot;
@@ -26,17 +26,8 @@ pub fn run(trial: &mut Trial<'_>) -> Result<(), Error> {
         return Ok(());
     };
     let by_plain_run = files().since(&at_first);
-    trial.evidence.baseline_seconds = Some(plain.seconds);
-    trial.evidence.baseline_peak_memory_bytes = Some(plain.peak_memory_bytes);
-    let verdict = consult(trial, "plain", &plain, std::slice::from_ref(&plain.stdout))?;
-    trial.evidence.oracle_plain = verdict;
-    match verdict {
-        None | Some(Oracle::Failed) => return Ok(()),
-        Some(Oracle::Passed) => {}
-        Some(Oracle::Undeclared) => trial.evidence.lower(
-            Status::Partial,
-            "nothing checks the result. Give the workload a `status`, an `output` or a `checker`",
-        ),
+    if !consult_plain(trial, &plain)? {
+        return Ok(());
     }
     let recording = trial.folder.join("workload");
     let words = trial.on_its_gpu(profile_command(trial, &recording, &command));
@@ -76,9 +67,7 @@ fn profile_command(trial: &Trial<'_>, recording: &Path, command: &[OsString]) ->
     words.push(option("path", recording));
     words.extend(profile.blocks.words().iter().map(|it| option("block", it)));
     words.push(option("mode", profile.mode.as_deref().unwrap_or("auto")));
-    words.extend(["--".into(), trial.rocpmc.into(), "matrix".into()]);
-    words.push(option("one-run", &trial.folder));
-    words.extend(command.iter().map(|word| option("one-run", word)));
+    words.extend(trial.one_run(command));
     words
 }
 

@@ -67,11 +67,18 @@ pub struct Evidence {
     pub coverage: Coverage,
     pub known: Vec<Comparison>,
     pub fault: Option<Detection>,
+    /// Why the engine may miss the fault.
+    pub qualification: Option<String>,
     /// How often the profiler ran the command.
     pub runs: Option<usize>,
     pub baseline_seconds: Option<f64>,
     pub seconds: Option<f64>,
     pub slowdown: Option<f64>,
+    /// Otherwise it is in time.
+    #[serde(default)]
+    pub slowdown_in_instructions: bool,
+    /// The most that the probes of one launch have used.
+    pub report_bytes: Option<u64>,
     pub baseline_peak_memory_bytes: Option<u64>,
     pub peak_memory_bytes: Option<u64>,
     pub bytes_written: Option<u64>,
@@ -93,6 +100,8 @@ pub enum Oracle {
 pub enum Detection {
     Detected,
     Missed,
+    #[serde(rename = "qualified miss")]
+    QualifiedMiss,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -102,6 +111,8 @@ pub struct Coverage {
     pub instructions: Option<Share>,
     pub lds_sites: Option<Share>,
     pub barriers: Option<Share>,
+    pub atomics: Option<Share>,
+    pub fences: Option<Share>,
     pub known_values: Option<Share>,
 }
 

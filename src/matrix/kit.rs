@@ -9,12 +9,13 @@ use super::fingerprint;
 use super::plan::{Kind, Profile};
 use super::runner::{Ending, Runner, Step};
 use super::trial::{THIS_PROGRAM, option};
-use super::{Error, Plan, Session};
+use super::{Error, Matrix, Plan, Session, Status};
 use crate::analysis::roofline::Ceilings;
 use crate::base::embedded::TOOL_LIBRARY;
 use crate::base::installation::{emulated_machine, rocm_root, sysroot};
 use crate::base::log;
 use crate::catalog::{architecture, gpu};
+use crate::race;
 use crate::recording::dispatch::Warnings;
 use crate::sim::model::code_objects;
 
@@ -37,6 +38,11 @@ const SOURCES: &[(&str, &str)] = examples!(
     "transpose.hip",
     "triad_f64.hip"
 );
+/// The ledger's row on which the kit tries the engines.
+const ATTENTION: (&str, &str) = (
+    "block_attention.hip",
+    include_str!("../../examples/ledger/block_attention.hip"),
+);
 const PLAN: &str = include_str!("../../examples/hip/kit.toml");
 /// A workload whose name ends so is its example, built with `-DFIXED`.
 const FIXED: &str = "_fixed";
@@ -49,6 +55,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 pub struct Kit {
     pub plan: Plan,
+    arch: String,
     /// Which GPU stands in and why, if one does.
     pub stand_in: Option<&'static str>,
     /// The machine has a GPU, of which the kit can tell nothing.
@@ -68,15 +75,11 @@ impl Kit {
         let in_rocm = || Some(rocm_root().join("bin/hipcc")).filter(|file| file.is_file());
         let (arch, hipcc) = (gpu_arch(), which::which("hipcc").ok().or_else(in_rocm));
         let has_gpu = arch.is_some() && emulated_machine().is_none();
+        let arch = arch.unwrap_or(SIMULATED_ARCH.into());
         keep_what_fits(&mut plan, !has_gpu && hipcc.is_some());
+        share_out_engines(&mut plan, hipcc.is_some() && race::can_probe(&arch));
         match &hipcc {
-            Some(hipcc) => build(
-                &mut plan,
-                session,
-                hipcc,
-                arch.as_deref().unwrap_or(SIMULATED_ARCH),
-                !has_gpu,
-            )?,
+            Some(hipcc) => build(&mut plan, session, hipcc, &arch, !has_gpu)?,
             None => simulate(&mut plan)?,
         }
         let stand_in = match (has_gpu, hipcc.is_some()) {
@@ -91,9 +94,33 @@ impl Kit {
         };
         Ok(Self {
             plan,
+            arch,
             stand_in,
             misses_gpu: has_gpu && stand_in.is_some(),
         })
+    }
+
+    /// From now on, reports no longer say of an engine that has passed here that it never ran on hardware.
+    pub fn note_proven_engines(&self, matrix: &Matrix) {
+        for profile in self
+            .plan
+            .profiles
+            .iter()
+            .filter(|_| self.stand_in.is_none())
+        {
+            let own = matrix
+                .cells
+                .iter()
+                .filter(|it| it.profile == profile.name() && it.status != Status::NotApplicable);
+            let proof = profile
+                .device_engine()
+                .and_then(|engine| race::proof(engine, &self.arch));
+            let _ = match (proof, own.map(|cell| cell.status).max()) {
+                (Some(file), Some(Status::Accepted)) => fs::write(file, ""),
+                (Some(file), Some(Status::Failed)) => fs::remove_file(file),
+                _ => Ok(()),
+            };
+        }
     }
 
     /// The `roofline.csv` of this machine, or why there is none.
@@ -142,6 +169,23 @@ fn keep_what_fits(plan: &mut Plan, is_emulated: bool) {
         workload
             .known
             .retain(|known| known.get_ref().metric.iter().all(|it| fits(it.get_ref())));
+    }
+}
+
+/// The engines have a workload of their own, which is small enough for their logs.
+fn share_out_engines(plan: &mut Plan, can_probe: bool) {
+    plan.profiles.retain(|it| can_probe || it.engine.is_none());
+    plan.workloads
+        .retain(|it| can_probe || it.profiles.is_empty());
+    let others = plan.profiles.iter().filter(|it| it.engine.is_none());
+    for workload in plan
+        .workloads
+        .iter_mut()
+        .filter(|it| it.profiles.is_empty())
+    {
+        workload
+            .profiles
+            .extend(others.clone().map(|it| it.name.clone()));
     }
 }
 
@@ -209,7 +253,7 @@ fn build(
         fs::remove_dir_all(directory).map_err(Error::at(directory))?;
     }
     write(directory, "stamp", stamp.as_bytes())?;
-    for (name, text) in SOURCES {
+    for (name, text) in SOURCES.iter().chain([&ATTENTION]) {
         write(directory, name, text.as_bytes())?;
     }
     let names = plan.workloads.iter().map(|workload| workload.name());

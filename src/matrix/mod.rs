@@ -4,7 +4,9 @@
 //! child processes and keeps its [`Evidence`] in a folder. A cell starts as accepted, and each
 //! piece of evidence that is absent or wrong lowers it; nothing raises it again.
 
+mod checked;
 mod counters;
+mod engine;
 mod error;
 mod evidence;
 mod fingerprint;

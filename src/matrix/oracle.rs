@@ -31,6 +31,21 @@ pub fn become_run(folder: &Path, program: &OsString, arguments: &[OsString]) -> 
     }
 }
 
+/// Returns whether the cell can go on.
+pub fn consult_plain(trial: &mut Trial<'_>, plain: &Finished) -> Result<bool, Error> {
+    trial.evidence.baseline_seconds = Some(plain.seconds);
+    trial.evidence.baseline_peak_memory_bytes = Some(plain.peak_memory_bytes);
+    let verdict = consult(trial, "plain", plain, std::slice::from_ref(&plain.stdout))?;
+    trial.evidence.oracle_plain = verdict;
+    if verdict == Some(Oracle::Undeclared) {
+        trial.evidence.lower(
+            Status::Partial,
+            "nothing checks the result. Give the workload a `status`, an `output` or a `checker`",
+        );
+    }
+    Ok(matches!(verdict, Some(Oracle::Passed | Oracle::Undeclared)))
+}
+
 /// `None` if the checker did not come to its end. `stage` is `plain` or `instrumented`.
 pub fn consult(
     trial: &mut Trial<'_>,

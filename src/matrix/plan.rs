@@ -10,6 +10,7 @@ use toml::Spanned;
 use super::{Error, validation};
 use crate::catalog::CatalogError;
 use crate::isa::KernelFilter;
+use crate::recording::dispatch::probed::Engine;
 use crate::recording::import::read_text;
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -59,6 +60,9 @@ pub struct Workload {
     pub arch: Option<String>,
     pub launch: Option<LaunchTable>,
     pub fault: Option<Fault>,
+    /// The profiles that it is for. Empty means all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub profiles: Vec<Spanned<String>>,
     #[serde(default)]
     pub known: Vec<Spanned<Known>>,
 }
@@ -132,6 +136,9 @@ pub struct Profile {
     pub blocks: crate::catalog::Selection,
     #[serde(default, deserialize_with = "validation::mode")]
     pub mode: Option<String>,
+    /// With it, the race check runs the workload's command, if there is one.
+    #[serde(default, deserialize_with = "validation::engine")]
+    pub engine: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -155,7 +162,14 @@ impl Plan {
         let plan: Self = toml::from_str(text).map_err(|error: toml::de::Error| {
             CatalogError::at(name, text, error.span().unwrap_or(0..0), error.message())
         })?;
-        let plan = Self { directory, ..plan };
+        let mut plan = Self { directory, ..plan };
+        for profile in plan
+            .profiles
+            .iter_mut()
+            .filter(|it| it.engine.is_some() && it.kind == Kind::Counters)
+        {
+            profile.kind = Kind::Race;
+        }
         validation::whole(&plan)
             .map_err(|(span, message)| CatalogError::at(name, text, span, &message))?;
         Ok(plan)
@@ -175,10 +189,20 @@ impl Workload {
         self.status.is_some() || self.output.is_some() || !self.checker.is_empty()
     }
 
+    /// Whether this profile runs its command.
+    pub fn runs_in(&self, profile: &Profile) -> bool {
+        !self.command.is_empty() && (profile.kind == Kind::Counters || profile.engine.is_some())
+    }
+
     /// Why this profile has nothing to work on.
     pub fn lacks_for(&self, profile: &Profile) -> Option<&'static str> {
+        let mut chosen = self.profiles.iter().map(Spanned::get_ref);
         match profile.kind {
-            Kind::Counters => self.command.is_empty().then_some("it has no command"),
+            _ if !self.profiles.is_empty() && chosen.all(|name| name != profile.name()) => {
+                Some("it is for other profiles")
+            }
+            _ if self.runs_in(profile) => None,
+            Kind::Counters => Some("it has no command"),
             Kind::Inventory | Kind::Race => self.code.is_none().then_some("it names no code"),
         }
     }
@@ -214,8 +238,9 @@ impl Known {
 }
 
 impl Profile {
-    pub fn runs_command(&self) -> bool {
-        self.kind == Kind::Counters
+    /// `None` for the CPU engine.
+    pub fn device_engine(&self) -> Option<Engine> {
+        Engine::named(self.engine.as_ref()?)
     }
 
     pub fn name(&self) -> &str {

@@ -2,75 +2,12 @@
 
 use std::ffi::OsString;
 
-use serde::Deserialize;
-
+use super::checked::{Report, Sites};
 use super::evidence::{Detection, Share};
 use super::plan::LaunchTable;
 use super::trial::{Trial, option};
 use super::{Error, Evidence, Status};
 use crate::base::text::counted;
-
-/// The parts of `rocpmc check --format json` that a cell rests on.
-#[derive(Deserialize)]
-struct Report {
-    races: Vec<Race>,
-    warnings: Vec<Remark>,
-    incomplete: Vec<Remark>,
-    skipped: Vec<String>,
-    coverage: Coverage,
-    kernels: Vec<Kernel>,
-}
-
-#[derive(Deserialize)]
-struct Race {
-    kernel: String,
-    kind: String,
-}
-
-#[derive(Deserialize)]
-struct Remark {
-    #[serde(default)]
-    fails: bool,
-    message: String,
-}
-
-#[derive(Deserialize)]
-struct Coverage {
-    lds_sites: Sites,
-    barriers: Sites,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-struct Sites {
-    executed: u64,
-    present: u64,
-}
-
-#[derive(Deserialize)]
-struct Kernel {
-    launch: Guesses,
-}
-
-#[derive(Deserialize)]
-struct Guesses {
-    guessed: Vec<String>,
-}
-
-impl Report {
-    fn fault(&self) -> Option<&Remark> {
-        self.warnings.iter().find(|warning| warning.fails)
-    }
-
-    fn has_finding(&self) -> bool {
-        !self.races.is_empty() || self.fault().is_some()
-    }
-
-    /// The first reason why it is incomplete.
-    fn gap(&self) -> Option<&String> {
-        let gap = self.incomplete.first().map(|gap| &gap.message);
-        gap.or(self.skipped.first())
-    }
-}
 
 pub fn run(trial: &mut Trial<'_>) -> Result<(), Error> {
     let workload = trial.workload;
@@ -108,7 +45,7 @@ pub fn run(trial: &mut Trial<'_>) -> Result<(), Error> {
     Ok(())
 }
 
-fn flags_of(launch: &LaunchTable) -> Vec<OsString> {
+pub fn flags_of(launch: &LaunchTable) -> Vec<OsString> {
     let extents = [
         ("workgroup-size", &launch.workgroup_size),
         ("workgroups", &launch.workgroups),
@@ -123,17 +60,7 @@ fn flags_of(launch: &LaunchTable) -> Vec<OsString> {
 }
 
 fn weigh(evidence: &mut Evidence, report: &Report) {
-    if let Some(Race { kernel, kind }) = report.races.first() {
-        let races = counted(report.races.len(), "race");
-        let reason = format!("it has {races}, such as a {kind} in {kernel}");
-        evidence.lower(Status::Failed, reason);
-    }
-    if let Some(fault) = report.fault() {
-        evidence.lower(Status::Failed, format!("it has a fault: {}", fault.message));
-    }
-    if let Some(gap) = report.gap() {
-        evidence.lower(Status::NoVerdict, format!("the check is incomplete: {gap}"));
-    }
+    report.require_silence(evidence);
     let sites = &report.coverage;
     evidence.coverage.lds_sites = Some(covered(evidence, sites.lds_sites, "LDS site"));
     evidence.coverage.barriers = Some(covered(evidence, sites.barriers, "barrier"));
@@ -142,11 +69,7 @@ fn weigh(evidence: &mut Evidence, report: &Report) {
         let reason = format!("it has {warnings}, such as: {}", warning.message);
         evidence.lower(Status::Partial, reason);
     }
-    let mut guesses = report.kernels.iter().map(|kernel| &kernel.launch.guessed);
-    if let Some(guessed) = guesses.find(|guessed| !guessed.is_empty()) {
-        let reason = format!("the launch was guessed. Give its {}", guessed.join(", "));
-        evidence.lower(Status::Partial, reason);
-    }
+    report.require_given_launches(evidence);
 }
 
 fn covered(evidence: &mut Evidence, sites: Sites, what: &str) -> Share {

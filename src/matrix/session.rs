@@ -10,7 +10,7 @@ use super::fingerprint::{self, Hashes};
 use super::plan::{Kind, Profile, Workload};
 use super::runner::Runner;
 use super::trial::Trial;
-use super::{Error, Evidence, Plan, Status, counters, inventory, race};
+use super::{Error, Evidence, Plan, Status, counters, engine, inventory, race};
 use crate::base::embedded::TOOL_LIBRARY;
 use crate::base::installation::emulated_machine;
 use crate::base::log;
@@ -126,7 +126,7 @@ impl Session {
             workload: workload.name().to_owned(),
             profile: profile.name().to_owned(),
             simulated: plan.is_simulated,
-            emulated: profile.runs_command()
+            emulated: workload.runs_in(profile)
                 && (workload.emulate.is_some() || emulated_machine().is_some()),
             ..Evidence::default()
         };
@@ -193,6 +193,7 @@ impl Session {
         match profile.kind {
             Kind::Counters => counters::run(&mut trial)?,
             Kind::Inventory => inventory::run(&mut trial)?,
+            Kind::Race if profile.engine.is_some() => engine::run(&mut trial)?,
             Kind::Race => race::run(&mut trial)?,
         }
         let saved = trial.evidence.save(&trial.folder);

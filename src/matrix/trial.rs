@@ -107,6 +107,27 @@ impl Trial<'_> {
                 .iter()
                 .map(|file| Path::new(".").join(file).into()),
         );
+        self.read_json(name, subcommand, words)
+    }
+
+    /// The end of a command line of ours, by which each run of `command` gets a file for its stdout.
+    pub fn one_run(&self, command: &[OsString]) -> Vec<OsString> {
+        let mut words = vec![
+            "--".into(),
+            self.rocpmc.into(),
+            "matrix".into(),
+            option("one-run", &self.folder),
+        ];
+        words.extend(command.iter().map(|word| option("one-run", word)));
+        words
+    }
+
+    pub fn read_json<T: DeserializeOwned>(
+        &mut self,
+        name: &str,
+        subcommand: &str,
+        words: Vec<OsString>,
+    ) -> Result<Option<(T, Finished)>, Error> {
         let Some(finished) = self.step(name, words, None)? else {
             return Ok(None);
         };

@@ -7,11 +7,12 @@ use std::time::Duration;
 use serde::de::{Deserialize, Deserializer, Error};
 use toml::Spanned;
 
-use super::plan::{Kind, Known, Plan, Profile, Workload};
+use super::plan::{Fault, Kind, Known, Plan, Profile, Workload};
 use crate::catalog::{ARCHITECTURES, Catalog, Definitions, Selection};
 use crate::emulator::argument::Argument;
 use crate::isa::{Column, KernelFilter, Target};
 use crate::profile::launcher::Mode;
+use crate::recording::dispatch::probed::Engine;
 
 /// The bytes of the file, and what is wrong with them.
 type Mistake = (Range<usize>, String);
@@ -104,6 +105,16 @@ pub fn mode<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Err
     valid(Some(name), holds, &advice)
 }
 
+pub fn engine<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    let name = String::deserialize(from)?.to_ascii_lowercase();
+    let holds = Engine::NAMES.contains(&name.as_str());
+    valid(
+        Some(name),
+        holds,
+        &format!("the engines are {}", Engine::NAMES.join(", ")),
+    )
+}
+
 fn require<T>(holds: bool, place: &Spanned<T>, message: &str) -> Result<(), Mistake> {
     match holds {
         true => Ok(()),
@@ -145,16 +156,34 @@ fn profile(profile: &Profile) -> Result<(), Mistake> {
     let is_plain = profile.blocks.is_everything() && profile.mode.is_none();
     let message = "only a profile of the kind `counters` takes `blocks` and `mode`";
     let holds = profile.kind == Kind::Counters || is_plain;
-    require(holds, &profile.name, message)
+    require(holds, &profile.name, message)?;
+    let holds = profile.kind == Kind::Race || profile.engine.is_none();
+    require(
+        holds,
+        &profile.name,
+        "only a profile of the kind `race` takes an `engine`",
+    )
 }
 
 fn workload(workload: &Workload, plan: &Plan) -> Result<(), Mistake> {
     let (has_command, has_code) = (!workload.command.is_empty(), workload.code.is_some());
     let needs_command =
         workload.has_oracle() || workload.dispatches.is_some() || workload.emulate.is_some();
-    let needs_code =
-        workload.launch.is_some() || workload.fault.is_some() || workload.arch.is_some();
     let mut profiles = plan.profiles.iter();
+    for name in &workload.profiles {
+        let exists = profiles
+            .clone()
+            .any(|profile| profile.name() == name.get_ref());
+        require(exists, name, "no profile has this name")?;
+    }
+    let seeds_command = has_command && profiles.clone().any(|profile| profile.engine.is_some());
+    let needs_code = workload.launch.is_some()
+        || workload.fault.is_some() && !seeds_command
+        || workload.arch.is_some();
+    let is_for_cpu = matches!(workload.fault, Some(Fault::WeakenWait(_)));
+    let has_probes = profiles
+        .clone()
+        .any(|it| it.device_engine().is_some() && workload.lacks_for(it).is_none());
     let checks_races = profiles.clone().any(|profile| profile.kind == Kind::Race);
     for (holds, message) in [
         (
@@ -171,8 +200,12 @@ fn workload(workload: &Workload, plan: &Plan) -> Result<(), Mistake> {
         ),
         (
             profiles.any(|profile| workload.lacks_for(profile).is_none()),
-            "no profile applies to this workload. A `command` needs one of the kind `counters`, \
+            "no profile applies to this workload. A `command` needs one of the kind `counters` or with an `engine`, \
              and `code` one of the kind `inventory` or `race`",
+        ),
+        (
+            !(is_for_cpu && has_probes),
+            "only the CPU engine can seed `weaken_wait`. Use `drop_wait`",
         ),
         (
             checks_races || workload.fault.is_none(),

@@ -34,7 +34,7 @@ mod workload;
 pub use self::captured::{Replayer, check_captures, holds_captures};
 use self::checker::Checker;
 pub use self::findings::WarningKind;
-pub use self::instrument::{Covered, Probing, patch_file, proof};
+pub use self::instrument::{Covered, Probing, can_probe, patch_file, proof};
 pub use self::job::{Job, Outcome, is_named, some_of};
 pub use self::ordering::Missing;
 pub use self::report::{

@@ -11,6 +11,8 @@ pub struct Summary {
     /// Why each of the other kernels, or of the damaged members, was not checked.
     pub skipped: Vec<String>,
     pub suppressed: usize,
+    /// If a program has run.
+    pub program_status: Option<i32>,
 }
 
 impl Summary {
@@ -48,6 +50,7 @@ impl Summary {
             reports,
             skipped,
             suppressed,
+            program_status: None,
         })
     }
 

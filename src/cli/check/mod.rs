@@ -259,6 +259,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         job.launch == LaunchSpec::default() || captures.is_none() && args.command.is_empty(),
         "a program's launches have their own shapes and arguments, so leave out the flags that give them"
     );
+    let mut program_status = None;
     let outcomes = match (captures, &args.file, &args.path) {
         (Some(captures), ..) => {
             let tally = Tally::new("checking launches");
@@ -274,14 +275,20 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
             let spares_stdout = format != "text" && args.output.is_none();
             match program::check(&args.command, request, job, spares_stdout)? {
                 Ending::Interrupted(signal) => return Ok(Exit::Application(128 + signal as u8)),
-                Ending::Checked(outcomes) if outcomes.iter().all(Result::is_err) => {
+                Ending::Checked(outcomes, _) if outcomes.iter().all(Result::is_err) => {
                     return Ok(nothing_checked(&outcomes));
                 }
-                Ending::Checked(outcomes) => outcomes,
+                Ending::Checked(outcomes, status) => {
+                    program_status = Some(status);
+                    outcomes
+                }
             }
         }
     };
-    let summary = Summary::new(outcomes, args.strict, &mut suppressions)?;
+    let summary = Summary {
+        program_status,
+        ..Summary::new(outcomes, args.strict, &mut suppressions)?
+    };
     warn_of_unchecked(&summary.skipped);
     for line in suppressions.unused() {
         log::warn(format_args!("the suppression `{line}` matched nothing"));

@@ -20,7 +20,8 @@ use crate::recording::store::capture;
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
 
 pub enum Ending {
-    Checked(Vec<Outcome>),
+    /// With the program's exit status.
+    Checked(Vec<Outcome>, i32),
     /// By this signal.
     Interrupted(i32),
 }
@@ -75,7 +76,7 @@ pub fn check(
         run.failure()
             .map(|how| Err(format!("any further launches, since the program {how}"))),
     );
-    Ok(Ending::Checked(outcomes))
+    Ok(Ending::Checked(outcomes, run.status_number()))
 }
 
 fn check_as_they_come(workload: &Path, job: &Job, has_ended: &AtomicBool) -> Vec<Outcome> {

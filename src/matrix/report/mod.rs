@@ -93,6 +93,7 @@ impl Evidence {
         Some(match self.fault? {
             Detection::Detected => "detected",
             Detection::Missed => "missed",
+            Detection::QualifiedMiss => "qualified miss",
         })
     }
 
@@ -108,11 +109,18 @@ impl Evidence {
         ]
     }
 
+    fn ordering_shares(&self) -> [(&'static str, Option<Share>); 2] {
+        [
+            ("atomics", self.coverage.atomics),
+            ("fences", self.coverage.fences),
+        ]
+    }
+
     /// All that it recorded, on one line.
     fn findings(&self) -> String {
         let size = |bytes: u64, unit: f64| grouped(bytes as f64 / unit, 1);
         let [plain, instrumented] = self.oracles();
-        let shares = self.shares();
+        let shares = self.shares().into_iter().chain(self.ordering_shares());
         let shares = shares.map(|(name, share)| Some(format!("{name} {}", share?)));
         let oracles = [
             plain.map(|it| format!("plain oracle {it}")),
@@ -121,8 +129,16 @@ impl Evidence {
         let slowdown = self.slowdown.zip(self.runs);
         let (peak, written) = (self.peak_memory_bytes, self.bytes_written);
         let rest = [
-            self.detection().map(|it| format!("fault {it}")),
-            slowdown.map(|(it, runs)| format!("slowdown {it:.2}x in {}", counted(runs, "run"))),
+            match &self.qualification {
+                Some(why) => Some(format!("qualified miss of the fault ({why})")),
+                None => self.detection().map(|it| format!("fault {it}")),
+            },
+            slowdown.map(|(it, runs)| match self.slowdown_in_instructions {
+                true => format!("slowdown {it:.2}x in executed instructions"),
+                false => format!("slowdown {it:.2}x in {}", counted(runs, "run")),
+            }),
+            self.report_bytes
+                .map(|it| format!("peak report {} KiB", size(it, 1024.0))),
             peak.map(|it| format!("peak memory {} MiB", size(it, 1024.0 * 1024.0))),
             written.map(|it| format!("wrote {} KiB", size(it, 1024.0))),
         ];
@@ -171,11 +187,12 @@ fn csv_row(cell: &Evidence) -> Vec<(String, Cell)> {
         ("oracle_instrumented", instrumented.into()),
     ];
     let mut row = Vec::from(first.map(named));
-    for (name, share) in cell.shares() {
+    let both = |(name, share): (&str, Option<Share>)| {
         let name = name.to_lowercase().replace(' ', "_");
         let total = (format!("{name}_total"), share.map(|it| it.total).into());
-        row.extend([(name, share.map(|it| it.covered).into()), total]);
-    }
+        [(name, share.map(|it| it.covered).into()), total]
+    };
+    row.extend(cell.shares().into_iter().flat_map(both));
     let last: [(&str, Cell); 8] = [
         ("fault", cell.detection().into()),
         ("runs", cell.runs.into()),
@@ -187,5 +204,17 @@ fn csv_row(cell: &Evidence) -> Vec<(String, Cell)> {
         ("emulated", cell.emulated.to_string().into()),
     ];
     row.extend(last.map(named));
+    row.extend(cell.ordering_shares().into_iter().flat_map(both));
+    let unit = if cell.slowdown_in_instructions {
+        "instructions"
+    } else {
+        "time"
+    };
+    let of_engine: [(&str, Cell); 3] = [
+        ("slowdown_in", cell.slowdown.map(|_| unit).into()),
+        ("report_bytes", cell.report_bytes.into()),
+        ("qualification", cell.qualification.clone().into()),
+    ];
+    row.extend(of_engine.map(named));
     row
 }

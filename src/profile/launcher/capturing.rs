@@ -10,6 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::signals::Signals;
 use super::{Error, doctor, program};
+use crate::base::os::supervise::status_number;
 use crate::profile::capture::Request;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -21,6 +22,10 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn status_number(&self) -> i32 {
+        status_number(self.status)
+    }
+
     /// How the program has failed, if it has.
     pub fn failure(&self) -> Option<String> {
         match self.status.signal() {

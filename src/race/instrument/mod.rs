@@ -36,7 +36,7 @@ use super::{Error, Options};
 use crate::base::embedded::TOOL_LIBRARY;
 use crate::emulator::program::Program;
 use crate::emulator::step::{Action, Barrier, SiteId};
-use crate::isa::{CodeObject, Family, Kernel, Origin, Symbol};
+use crate::isa::{CodeObject, Family, Kernel, Origin, Symbol, Target};
 use crate::recording::dispatch::probed::{Engine, Terms};
 
 /// A kernel as it is to run: with the fault, if one is seeded.
@@ -152,11 +152,7 @@ impl<'a> Subject<'a> {
         let (object, survey) = (self.runner.object, self.survey());
         let (probes, terms) = self.probes(&survey);
         let probe: &dyn Probe = match &probes {
-            _ if !matches!(
-                object.target.family,
-                Family::Cdna3 | Family::Cdna4 | Family::Rdna4 | Family::Gfx1250
-            ) =>
-            {
+            _ if !can_probe(&object.target.name) => {
                 return Err(Refusal::Processor);
             }
             _ if !elf::is_linked(object.file()) => return Err(Refusal::Unlinked),
@@ -182,6 +178,14 @@ impl<'a> Subject<'a> {
             Refusal::Anonymous
         })
     }
+}
+
+pub fn can_probe(arch: &str) -> bool {
+    let family = Target::parse(arch).map(|target| target.family);
+    matches!(
+        family,
+        Some(Family::Cdna3 | Family::Cdna4 | Family::Rdna4 | Family::Gfx1250)
+    )
 }
 
 /// The code object with a copy of each wanted kernel that can have probes. `None` if there is none.

@@ -338,7 +338,7 @@ impl Shadow {
                 space: Space::Lds,
                 address: entry.address.into(),
                 missing: Missing::Barrier,
-                since: last_barrier(survey, parties[1].event.site),
+                since: last_barrier(survey, parties.map(|party| party.event.site)),
                 same_value: false,
             };
             conflict.same_value = slot % IN_DOUBT == 0 && conflict.is_overlap();
@@ -370,14 +370,18 @@ impl Shadow {
     }
 }
 
-/// In the code before a site. It tells which of two accesses the report names first.
-fn last_barrier(survey: &Survey, site: SiteId) -> SiteId {
-    let barriers = survey.program.sites_where(Action::is_barrier);
-    barriers
-        .iter()
-        .rfind(|&&barrier| barrier < site)
-        .copied()
-        .unwrap_or(0)
+/// It tells which of two accesses the report names first. Only in a loop can that be the lower one.
+fn last_barrier(survey: &Survey, sites: [SiteId; 2]) -> SiteId {
+    let (program, upper, lower) = (
+        survey.program,
+        sites[0].min(sites[1]),
+        sites[0].max(sites[1]),
+    );
+    let repeats_both =
+        |site| matches!(*program.action(site), Action::Branch { target, .. } if target <= upper);
+    let is_in_loop = (lower..program.end_of_named).any(repeats_both);
+    let between = (upper..lower).rfind(|&site| program.action(site).is_barrier());
+    between.filter(|_| is_in_loop).unwrap_or(upper)
 }
 
 impl Probe for Shadow {

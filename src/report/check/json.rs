@@ -23,6 +23,7 @@ pub struct Document<'a> {
     kernels: Vec<Kernel<'a>>,
     skipped: &'a [String],
     suppressed: usize,
+    program_status: Option<i32>,
 }
 
 #[derive(Serialize)]
@@ -74,6 +75,7 @@ impl<'a> Document<'a> {
             kernels: kernels.collect(),
             skipped: &summary.skipped,
             suppressed: summary.suppressed,
+            program_status: summary.program_status,
         }
     }
 }

@@ -1,5 +1,8 @@
 //! Finds the code that a packet names, runs it, and says why a wave has stopped.
 
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Weak};
@@ -9,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::memory::View;
 use super::queue::{Failure, Queue};
+use crate::base::installation::EMULATED_STEPS;
 use crate::emulator::counting::Counter;
 use crate::emulator::launch::spelled;
 use crate::emulator::machine::{Grid, Order, Schedule, Stop};
@@ -25,6 +29,7 @@ const BARE_KERNEL_BYTES: u64 = 4096;
 /// An address this near to the end of some memory is told by its distance from there.
 const NEAR: u64 = 1 << 30;
 
+static STEPS_FILE: LazyLock<Option<OsString>> = LazyLock::new(|| std::env::var_os(EMULATED_STEPS));
 static THREADS: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
 
@@ -123,10 +128,13 @@ impl Kernels {
                 outcome.observers.into_iter().reduce(Counter::add),
             )
         } else {
-            (
-                grid.run(schedule, || Unwatched(&queue.is_closing)).stops,
-                None,
-            )
+            let outcome = grid.run(schedule, || Unwatched(&queue.is_closing));
+            if let Some(file) = code.as_ref().and(STEPS_FILE.as_ref()) {
+                let line = format!("{} {}\n", outcome.steps, prepared.symbol.name);
+                let opened = File::options().append(true).create(true).open(file);
+                let _ = opened.and_then(|mut file| file.write_all(line.as_bytes()));
+            }
+            (outcome.stops, None)
         };
         if let Some((recorder, entry)) = recorder.lock().as_mut().zip(entry) {
             recorder.end(&entry, counter.filter(|_| stops.is_empty()));
