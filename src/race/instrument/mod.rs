@@ -134,6 +134,11 @@ impl<'a> Subject<'a> {
             Probes::Shadow(shadow) => (shadow.table_bytes(), shadow.cell_bytes),
             Probes::Collider(collider) => (collider.table_bytes(), 1),
         };
+        let shadows = if let Probes::Shadow(shadow) = &probes {
+            shadow.shadows()
+        } else {
+            0
+        };
         let workgroup_axes = (0..3).map(|axis| u32::from(descriptor.workgroup_id[axis]) << axis);
         let axes = workgroup_axes.sum::<u32>() | ((2 << descriptor.workitem_id.min(2)) - 1) << 3;
         (
@@ -144,6 +149,7 @@ impl<'a> Subject<'a> {
                 table_bytes,
                 cell_bytes,
                 axes,
+                shadows,
             },
         )
     }

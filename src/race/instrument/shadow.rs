@@ -1,8 +1,10 @@
-//! `inline-shadow`: each access holds its tag against those in two shadows, of writes and of reads.
+//! `inline-shadow`: each access leaves its tag in a shadow of its cells, and looks for a rival in the others.
 //!
-//! From the top, a tag has a bit for atomics, the number of barriers passed, the wave, the site and a
-//! digest of the data. Two tags conflict if they agree in the barriers and differ in the wave. An
-//! access stores its own tag before it loads the other shadow, so two at once cannot miss each other.
+//! From the top, a tag has the number of barriers passed, the wave, the site and a digest of the data.
+//! Two tags conflict if they agree in the barriers and differ in the wave. An access stores its own
+//! tag before it loads the others, so two at once cannot miss each other.
+//!
+//! Writes have one shadow. Reads and atomics may share a cell, so each has two, for two colours of waves.
 
 use super::assembler::Source::{N, S, V};
 use super::assembler::{Data, Place, SWAP, s, v, v3};
@@ -17,11 +19,16 @@ use crate::recording::dispatch::probed::{Room, SPREADER, parameter};
 
 pub const MOST_SITES: usize = 2048;
 const DIGEST_BITS: u32 = 4;
-const ATOMIC: u32 = 1 << 31;
-/// Of a site: a write with an equal digest, one with another, and a read. Then the same, of a wave in doubt.
+/// Bit N is the colour of wave N. Partners in a reduction differ in one bit of N, and so in their colour.
+const COLOURS: u32 = 0x9669_6996;
+/// The places of the wave's own shadows, from that of the writes. Those of the other colour are negative.
+const OF_WRITES: i32 = 0;
+const OF_READS: i32 = 1;
+const OF_ATOMICS: i32 = 2;
+/// Of a site: a write with an equal digest, one with another, and any other rival. Then the same, of a wave in doubt.
 const SLOTS: u32 = 8;
 const OTHER_DATA: u32 = 1;
-const OF_READ: u32 = 2;
+const OTHER_KIND: u32 = 2;
 const IN_DOUBT: u32 = 4;
 
 const LDS_END: u8 = 0;
@@ -79,66 +86,62 @@ impl Shadow {
         }
     }
 
+    pub fn shadows(&self) -> u32 {
+        if self.has_atomics { 5 } else { 3 }
+    }
+
     pub fn table_bytes(&self) -> u32 {
         self.sites.len() as u32 * SLOTS * SLOT_BYTES
     }
 
     fn access(&self, pen: &mut Pen, number: u32, lds: &LdsSite) {
         let (kind, addresses, tag) = (kind_of(lds), pen.locate(lds.locator), pen.temporary);
-        let (tags, old, index) = (
-            pen.own_vector(TAGS),
-            pen.own_vector(OLD),
-            pen.own_vector(INDEX),
-        );
-        let (writes, reads) = (pen.own_scalar(WRITES), pen.own_scalar(READS));
-        let own = pen.own_scalar(if kind == AccessKind::Read && pen.is_gfx12() {
-            READ_TAG
-        } else {
-            WRITE_TAG
-        });
+        let [tags, old, index] = [TAGS, OLD, INDEX].map(|it| pen.own_vector(it));
+        let is_late = kind == AccessKind::Read && pen.is_gfx12();
+        let own_tag = pen.own_scalar(if is_late { READ_TAG } else { WRITE_TAG });
+        let (own, rivals): (_, &[i32]) = match kind {
+            AccessKind::Read => (OF_READS, &[OF_WRITES, OF_ATOMICS, -OF_ATOMICS]),
+            AccessKind::Write => (OF_WRITES, &[OF_READS, -OF_READS, OF_ATOMICS, -OF_ATOMICS]),
+            AccessKind::Atomic => (OF_ATOMICS, &[OF_WRITES, OF_READS, -OF_READS]),
+        };
+        let rivals = rivals
+            .iter()
+            .filter(|it| self.has_atomics || it.abs() != OF_ATOMICS);
         let cells = lds.parts[0].0.bytes / self.cell_bytes;
         let chunks = || {
             (0..cells)
                 .step_by(4)
                 .map(|first| (first, (cells - first).min(4)))
         };
+        let place = |shadow, cell: u32| Place(shadow, index, 4 * cell as i32);
         for (part, &(access, data)) in lds.parts.iter().enumerate() {
-            if part == 0 || kind != AccessKind::Read {
-                pen.scalar(s::OR, tag, S(own), N(number << DIGEST_BITS));
-                let copies = if kind == AccessKind::Read {
-                    cells.min(4)
-                } else {
-                    1
-                };
+            if part == 0 || own == OF_WRITES {
+                pen.scalar(s::OR, tag, S(own_tag), N(number << DIGEST_BITS));
+                let copies = if own == OF_WRITES { 1 } else { cells.min(4) };
                 (0..copies as u16).for_each(|cell| pen.copy(tags + cell, S(tag)));
             }
             self.find_cell(pen, addresses, access);
-            for (first, count) in chunks() {
-                let place = |shadow, cell: u32| Place(shadow, index, 4 * (first + cell) as i32);
-                if kind == AccessKind::Read {
-                    pen.store(place(reads, 0), count, tags);
-                    pen.load(old, count, place(writes, 0));
-                } else {
-                    for cell in 0..count {
-                        let stored = self.tag_write(pen, lds, data, first + cell);
-                        pen.atomic(SWAP, old + cell as u16, place(writes, cell), stored);
-                    }
-                }
-                self.compare(
-                    pen,
-                    [first, count],
-                    data.is_some() && kind == AccessKind::Write,
-                    self.has_atomics && kind != AccessKind::Atomic,
-                );
-            }
-            self.judge(pen, number * SLOTS, addresses, access);
-            if kind != AccessKind::Read {
+            let shadow = point_to(pen, own);
+            if own == OF_WRITES {
                 for (first, count) in chunks() {
-                    pen.load(old, count, Place(reads, index, 4 * first as i32));
-                    self.compare(pen, [first, count], false, false);
+                    for cell in first..first + count {
+                        let stored = data.map_or(tags, |data| self.tag_write(pen, lds, data, cell));
+                        pen.atomic(SWAP, old + cell as u16 % 4, place(shadow, cell), stored);
+                    }
+                    compare(pen, count, first == 0, data.is_some());
                 }
-                self.judge(pen, number * SLOTS + OF_READ, addresses, access);
+                self.judge(pen, number * SLOTS, addresses, access);
+            } else {
+                chunks().for_each(|(first, count)| pen.store(place(shadow, first), count, tags));
             }
+            for (turn, &rival) in rivals.clone().enumerate() {
+                let shadow = point_to(pen, rival);
+                for (first, count) in chunks() {
+                    pen.load(old, count, place(shadow, first));
+                    compare(pen, count, turn == 0 && first == 0, false);
+                }
+            }
+            self.judge(pen, number * SLOTS + OTHER_KIND, addresses, access);
         }
     }
 
@@ -163,20 +166,13 @@ impl Shadow {
     }
 
     /// Returns the register with the tag that a write leaves in one of its cells.
-    fn tag_write(&self, pen: &mut Pen, lds: &LdsSite, data: Option<Data>, cell: u32) -> u16 {
+    fn tag_write(&self, pen: &mut Pen, lds: &LdsSite, data: Data, cell: u32) -> u16 {
         let (tags, tag, [spreader, upper]) = (
             pen.own_vector(TAGS),
             pen.temporary,
             [pen.mask, pen.mask + 1],
         );
         let (own, byte) = (tags + cell as u16 % 4, cell * self.cell_bytes);
-        let Some(data) = data.filter(|_| kind_of(lds) == AccessKind::Write) else {
-            if lds.is_copy {
-                return tags;
-            }
-            pen.vector(v::OR, tags + 1, N(ATOMIC), tags);
-            return tags + 1;
-        };
         if cell == 0 {
             pen.set(spreader, N(SPREADER));
             pen.scalar(s::RIGHT, upper, S(tag), N(DIGEST_BITS));
@@ -201,56 +197,6 @@ impl Shadow {
         own
     }
 
-    /// Keeps the least of the differences between the loaded tags and the own ones, less one wave.
-    fn compare(
-        &self,
-        pen: &mut Pen,
-        [first, count]: [u32; 2],
-        has_own_tags: bool,
-        ignores_kind: bool,
-    ) {
-        let (tags, old, least, less) = (
-            pen.own_vector(TAGS),
-            pen.own_vector(OLD),
-            pen.own_vector(LEAST),
-            pen.own_scalar(LESS_ONE_WAVE),
-        );
-        pen.wait_for_loads();
-        let is_alone = first == 0 && count == 1;
-        for cell in 0..count as u16 {
-            if ignores_kind {
-                pen.vector(v::AND, old + cell, N(!ATOMIC), old + cell);
-            }
-            let sources = [
-                V(old + cell),
-                V(tags + if has_own_tags { cell } else { 0 }),
-                S(less),
-            ];
-            pen.vector3(
-                v3::XOR_ADD,
-                if is_alone { least } else { old + cell },
-                sources,
-            );
-        }
-        let last = old + count as u16 - 1;
-        let (mut so_far, start) = if first == 0 {
-            (old, old + 1)
-        } else {
-            (least, old)
-        };
-        for next in (start..=last).step_by(2) {
-            pen.vector3(
-                v3::MIN,
-                least,
-                [
-                    V(std::mem::replace(&mut so_far, least)),
-                    V(next),
-                    V(last.min(next + 1)),
-                ],
-            );
-        }
-    }
-
     fn judge(&self, pen: &mut Pen, slot: u32, addresses: u16, access: &Access) {
         let (words, least, doubt) = (
             pen.own_vector(OLD),
@@ -264,7 +210,7 @@ impl Shadow {
             pen.vector(
                 v::AND,
                 least,
-                N(if slot % SLOTS == OF_READ {
+                N(if slot % SLOTS == OTHER_KIND {
                     0
                 } else {
                     (1 << DIGEST_BITS) - 1
@@ -370,6 +316,61 @@ impl Shadow {
     }
 }
 
+/// Returns the pair of registers with the address of one of the shadows.
+fn point_to(pen: &mut Pen, shadow: i32) -> u8 {
+    let (writes, reads, pair) = (pen.own_scalar(WRITES), pen.own_scalar(READS), pen.saved);
+    match shadow {
+        OF_WRITES => return writes,
+        OF_READS => return reads,
+        _ => {}
+    }
+    pen.scalar(s::SUB, pair, S(reads), S(writes));
+    pen.scalar(s::MUL, pair, S(pair), N(shadow as u32));
+    pen.scalar(s::ADD, pair, S(pair), S(writes));
+    pen.set(pair + 1, S(writes + 1));
+    pair
+}
+
+/// Keeps the least of the differences between the loaded tags and the own ones, less one wave.
+fn compare(pen: &mut Pen, count: u32, is_first: bool, has_own_tags: bool) {
+    let [tags, old, least] = [TAGS, OLD, LEAST].map(|it| pen.own_vector(it));
+    let less = pen.own_scalar(LESS_ONE_WAVE);
+    pen.wait_for_loads();
+    for cell in 0..count as u16 {
+        let sources = [
+            V(old + cell),
+            V(tags + if has_own_tags { cell } else { 0 }),
+            S(less),
+        ];
+        pen.vector3(
+            v3::XOR_ADD,
+            if is_first && count == 1 {
+                least
+            } else {
+                old + cell
+            },
+            sources,
+        );
+    }
+    let last = old + count as u16 - 1;
+    let (mut so_far, start) = if is_first {
+        (old, old + 1)
+    } else {
+        (least, old)
+    };
+    for next in (start..=last).step_by(2) {
+        pen.vector3(
+            v3::MIN,
+            least,
+            [
+                V(std::mem::replace(&mut so_far, least)),
+                V(next),
+                V(last.min(next + 1)),
+            ],
+        );
+    }
+}
+
 /// It tells which of two accesses the report names first. Only in a loop can that be the lower one.
 fn last_barrier(survey: &Survey, sites: [SiteId; 2]) -> SiteId {
     let (program, upper, lower) = (
@@ -401,14 +402,19 @@ impl Probe for Shadow {
         ]
         .map(|it| pen.own_scalar(it));
         table::start(pen);
-        pen.scalar(s::LEFT, end, S(PLACE), N(1));
+        pen.scalar(s::MUL, end, S(PLACE), N(self.shadows()));
+        pen.scalar(s::ADD, end, S(end), N(self.shadows() / 2));
         pen.point_into_buffer(
             writes,
             parameter::FIRST_SLICE,
             end,
             given(parameter::SLICE_BYTES),
         );
-        pen.scalar(s::ADD, reads, S(writes), given(parameter::SLICE_BYTES));
+        pen.scalar(s::RIGHT, reads, N(COLOURS), S(WAVE));
+        pen.scalar(s::AND, reads, S(reads), N(1));
+        pen.scalar(s::SELECT, reads, N(1), N(u32::MAX));
+        pen.scalar(s::MUL, reads, S(reads), given(parameter::SLICE_BYTES));
+        pen.scalar(s::ADD, reads, S(reads), S(writes));
         pen.set(reads + 1, S(writes + 1));
         pen.set(end, given(parameter::LDS_END));
         // The count of barriers starts at one, so that an empty shadow conflicts with nothing.

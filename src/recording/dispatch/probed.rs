@@ -71,28 +71,33 @@ pub struct Terms {
     pub cell_bytes: u32,
     /// A bit for each axis on which a wave knows its workgroup's id, and then its work-items'.
     pub axes: u32,
+    /// Those of a workgroup.
+    pub shadows: u32,
 }
 
 impl Terms {
-    pub fn words(&self) -> [u32; 5] {
+    pub fn words(&self) -> [u32; 6] {
         [
             self.engine as u32,
             self.wave_size,
             self.table_bytes,
             self.cell_bytes,
             self.axes,
+            self.shadows,
         ]
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let words: &[[u8; 4]; 5] = bytes.as_chunks().0.first_chunk()?;
-        let [engine, wave_size, table_bytes, cell_bytes, axes] = words.map(u32::from_le_bytes);
+        let words: &[[u8; 4]; 6] = bytes.as_chunks().0.first_chunk()?;
+        let [engine, wave_size, table_bytes, cell_bytes, axes, shadows] =
+            words.map(u32::from_le_bytes);
         Some(Self {
             engine: *Engine::ALL.get(engine as usize)?,
             wave_size: Some(wave_size).filter(|&lanes| lanes > 0)?,
             table_bytes,
             cell_bytes,
             axes,
+            shadows,
         })
     }
 }
@@ -121,7 +126,7 @@ pub struct Room {
     pub waves: u32,
     /// How many workgroups have a record. The others run the kernel as it was.
     pub places: u32,
-    /// A wave's log, or one of a workgroup's two shadows.
+    /// A wave's log, or one of a workgroup's shadows.
     pub slice_bytes: u32,
 }
 
@@ -202,7 +207,7 @@ impl Room {
         if self.terms.engine.logs() {
             self.waves.max(1).into()
         } else {
-            2
+            self.terms.shadows.max(1).into()
         }
     }
 
@@ -291,6 +296,7 @@ mod tests {
             table_bytes: 0,
             cell_bytes: 4,
             axes,
+            shadows: 3,
         };
         let packet = DispatchPacket {
             workgroup: [256, 1, 1],
@@ -308,7 +314,10 @@ mod tests {
         assert_eq!((logs.places, logs.wanted()), (7, 100));
         assert!(logs.bytes() <= 1 << 20);
         let shadows = room(Engine::InlineShadow, 0b1001, [25600, 1, 1]).unwrap();
-        assert_eq!((shadows.places, shadows.bytes()), (100, 2048 + 100 * 2048));
+        assert_eq!(
+            (shadows.places, shadows.bytes()),
+            (100, 2048 + 100 * 3 * 1024)
+        );
     }
 
     #[test]
