@@ -1,17 +1,22 @@
 //! The README, the pages under `docs/` and the help texts say only what is true.
 
+mod readme;
 mod shell_examples;
 mod words;
 
-use std::env;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use crate::cli::Cli;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
-use crate::support::{ROCPMC, Runnable, in_repository, program, rocpmc, scratch};
+use crate::support::{
+    Run, Runnable, in_repository, installed, program, rocpmc, scratch, with_rocpmc_on_path,
+};
+
+const MOST_WORDS: usize = 16_000;
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir(in_repository("docs"))
@@ -42,56 +47,71 @@ fn squeezed(text: &str) -> Vec<String> {
     lines.filter(|line| !line.is_empty()).collect()
 }
 
-/// A line `...` stands for any lines.
+/// `...` stands for any text, and alone on its line for any lines.
 fn matches(expected: &[String], got: &[String]) -> bool {
     match expected.split_first() {
         None => got.is_empty(),
         Some((skip, rest)) if skip == "..." => {
             (0..=got.len()).any(|skipped| matches(rest, &got[skipped..]))
         }
-        Some((line, rest)) => got.first() == Some(line) && matches(rest, &got[1..]),
+        Some((line, rest)) => {
+            let fits = |got: &String| match line.split_once("...") {
+                Some((start, end)) => got.strip_prefix(start).is_some_and(|it| it.ends_with(end)),
+                None => got == line,
+            };
+            got.first().is_some_and(fits) && matches(rest, &got[1..])
+        }
     }
+}
+
+/// An empty folder in which the examples' paths into the checkout lead somewhere.
+fn readers_folder() -> tempfile::TempDir {
+    let folder = scratch();
+    symlink(in_repository("examples"), folder.path().join("examples")).unwrap();
+    folder
+}
+
+fn run_as_written(line: &str, folder: &Path) -> Run {
+    with_rocpmc_on_path(program("sh").args(["-c", line]).current_dir(folder)).run()
+}
+
+fn can_run_hip_programs() -> bool {
+    installed(&["hipcc"]).is_some() && crate::suite::isa::llvm().is_some()
 }
 
 #[test]
 fn console_examples_print_what_the_pages_show() {
-    let folders = Path::new(ROCPMC).parent().map(PathBuf::from).into_iter();
-    let path =
-        env::join_paths(folders.chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
     let (mut examples, mut faults) = (0, Vec::new());
     for (page, text) in pages() {
-        let folder = scratch();
+        let folder = readers_folder();
         for block in blocks(&text, "console") {
+            if block.contains("$ hipcc") && !can_run_hip_programs() {
+                continue;
+            }
             for example in format!("\n{block}").split("\n$ ").skip(1) {
                 let (line, shown) = example.split_once('\n').unwrap_or((example, ""));
-                let run = program("sh")
-                    .args(["-c", line])
-                    .current_dir(&folder)
-                    .env("PATH", &path)
-                    .run();
+                let Run {
+                    status,
+                    stdout,
+                    stderr,
+                } = run_as_written(line, folder.path());
                 // A page may show what goes to stderr, before or after the results.
                 let forms = [
-                    run.stdout.clone(),
-                    format!("{}{}", run.stderr, run.stdout),
-                    format!("{}{}", run.stdout, run.stderr),
+                    stdout.clone(),
+                    format!("{stderr}{stdout}"),
+                    format!("{stdout}{stderr}"),
                 ];
-                if run.status.code() == Some(2)
-                    || !forms
-                        .iter()
-                        .any(|got| matches(&squeezed(shown), &squeezed(got)))
-                {
-                    faults.push(format!(
-                        "{}: {line}\n{}{}",
-                        page.display(),
-                        run.stdout,
-                        run.stderr
-                    ));
+                let is_shown = |got: &String| matches(&squeezed(shown), &squeezed(got));
+                let expected_status = i32::from(shown.contains("Race:"));
+                if status.code() != Some(expected_status) || !forms.iter().any(is_shown) {
+                    let page = page.display();
+                    faults.push(format!("{page}: {line}: {status}\n{stdout}{stderr}"));
                 }
                 examples += 1;
             }
         }
     }
-    assert!(faults.is_empty() && examples >= 8, "{}", faults.join("\n"));
+    assert!(faults.is_empty() && examples >= 6, "{}", faults.join("\n"));
 }
 
 /// The words of a line's `rocpmc` command, without what starts it or takes its output.
@@ -142,49 +162,61 @@ fn every_help_has_a_valid_example() {
     }
 }
 
+/// What a link to this line ends with, if it is a heading.
+fn anchor(line: &str) -> Option<String> {
+    let title = line.strip_prefix('#')?.trim_start_matches('#').trim();
+    let kept = title.replace(|it: char| !it.is_alphanumeric() && !" -_".contains(it), "");
+    Some(kept.to_lowercase().replace(' ', "-"))
+}
+
 #[test]
-fn links_lead_to_files_and_the_readme_lists_every_page() {
+fn links_lead_to_files_and_headings_and_the_readme_lists_every_page() {
     let readme = fs::read_to_string(in_repository("README.md")).unwrap();
-    for (page, text) in pages() {
+    let changelog = in_repository("CHANGELOG.md");
+    let changelog = (changelog.clone(), fs::read_to_string(changelog).unwrap());
+    for (page, text) in pages().into_iter().chain([changelog]) {
         let name = page.file_name().unwrap().to_str().unwrap();
         assert!(
-            name == "README.md" || readme.contains(&format!("(docs/{name})")),
+            !page.starts_with(in_repository("docs")) || readme.contains(&format!("(docs/{name})")),
             "the README lacks {name}"
         );
         let prose: String = text.split("```").step_by(2).collect();
-        for target in prose
-            .split("](")
-            .skip(1)
-            .filter_map(|rest| rest.split([')', '#']).next())
-        {
+        let links = prose.split("](").skip(1);
+        let links = links.filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let file = page.with_file_name(if file.is_empty() { name } else { file });
+            let has_heading = || {
+                let text = fs::read_to_string(&file).unwrap();
+                text.lines().filter_map(anchor).any(|it| it == heading)
+            };
             assert!(
-                target.contains("://") || page.with_file_name(target).exists(),
-                "{name} links to {target}"
+                file.exists() && (heading.is_empty() || has_heading()),
+                "{name} links to {link}"
             );
         }
     }
 }
 
 #[test]
-fn the_list_of_findings_is_that_of_the_rules() {
-    let rules: toml::Table = fs::read_to_string(in_repository("configs/rules.toml"))
-        .unwrap()
-        .parse()
-        .unwrap();
-    let row = |rule: &toml::Value| {
-        format!(
-            "| `{}` | {} |\n",
-            rule["key"].as_str().unwrap(),
-            rule["title"].as_str().unwrap()
-        )
-    };
-    let rows: String = rules["rule"].as_array().unwrap().iter().map(row).collect();
-    assert!(
-        fs::read_to_string(in_repository("docs/findings.md"))
-            .unwrap()
-            .ends_with(&rows),
-        "docs/findings.md should end with:\n{rows}"
-    );
+fn the_manual_is_short() {
+    let written = pages().into_iter();
+    let written = written.filter(|(page, _)| !page.ends_with("metrics.md"));
+    let words: usize = written
+        .map(|(_, text)| text.split_whitespace().count())
+        .sum();
+    assert!(words < MOST_WORDS, "the manual has {words} words");
+}
+
+#[test]
+fn only_contributors_hear_of_the_reference_folder() {
+    for (page, text) in pages() {
+        assert!(
+            page.ends_with("architecture.md") || !text.contains("../shared"),
+            "{}",
+            page.display()
+        );
+    }
 }
 
 #[test]

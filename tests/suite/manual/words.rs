@@ -2,7 +2,10 @@
 
 use std::{env, fs};
 
+use clap::CommandFactory;
+
 use crate::analysis::glossary::TERMS;
+use crate::cli::Cli;
 use crate::support::{
     ROCPMC, Runnable, in_repository, installed, program, recording, rocpmc, scratch,
 };
@@ -122,4 +125,19 @@ fn completions_offer_nothing_hidden() {
             "{shell}"
         );
     }
+}
+
+#[test]
+fn help_lists_no_hidden_flag() {
+    let mut hidden_flags = 0;
+    for command in Cli::command().get_subcommands() {
+        let help = rocpmc([command.get_name(), "--help"]).run().stdout;
+        let hidden = command.get_arguments().filter(|flag| flag.is_hide_set());
+        for name in hidden.filter_map(|flag| flag.get_long()) {
+            let mut words = help.split([' ', '\n', ',', ']', '`']);
+            assert!(!words.any(|word| word == format!("--{name}")), "{name}");
+            hidden_flags += 1;
+        }
+    }
+    assert!(hidden_flags > 0);
 }
