@@ -54,7 +54,9 @@ def main() -> None:
     if len(sys.argv) < 3:
         sys.exit(__doc__)
     rocpmc, corpus = sys.argv[1], Path(sys.argv[2])
-    launches = [it for it in json.loads((corpus / "launches.json").read_text()) if it["arch"] in TARGETS]
+    launches = [
+        it for it in json.loads((corpus / "launches.json").read_text()) if it["arch"] in TARGETS
+    ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for engine in sys.argv[3:] or ENGINES:
             checks = list(pool.map(partial(check, rocpmc, corpus, engine), launches))

@@ -12,8 +12,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from emulator import HERE, REPEATS, SIZE, Gemm, timed
 from measure import Command, installed, seconds
+
+from emulator import HERE, REPEATS, SIZE, Gemm, timed
 
 KERNELS = {"tiled": "Tiled GEMM", "single": "FP32 MFMA GEMM", "half": "FP16 MFMA GEMM"}
 
@@ -36,7 +37,9 @@ def main() -> None:
     best = {key: min(times[key] for times in rounds) for key in rounds[0]}
     for kernel, title in KERNELS.items():
         both = f"{seconds(best[kernel])} and {seconds(best['c'])}"
-        print(f"{title} of size {SIZE:,} | {best[kernel] / best['c']:.1f} times the time of C ({both})")
+        print(
+            f"{title} of size {SIZE:,} | {best[kernel] / best['c']:.1f} times the time of C ({both})"
+        )
 
 
 if __name__ == "__main__":

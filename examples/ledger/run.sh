@@ -16,7 +16,7 @@ for program in block_attention mfma_attention stream_k or_tree; do
 done
 
 libraries=${ROCM_PATH:-/opt/rocm}/lib
-export LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+export IREE_HIP_DYLIB_PATH=$libraries
 link=()
 if [ -n "${DEBIAN_ROCM:-}" ]; then
   # These packages need a newer C library than the system's may be, and bring their own loader.

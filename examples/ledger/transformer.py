@@ -45,25 +45,35 @@ class Function:
 
     def apply(self, operation: str, inputs: str, out: str) -> str:
         shape = self.shapes[out]
-        return self.value(shape, f"linalg.{operation} ins({inputs}) outs({self.typed(out)}) -> {tensor(shape)}")
+        return self.value(
+            shape, f"linalg.{operation} ins({inputs}) outs({self.typed(out)}) -> {tensor(shape)}"
+        )
 
     def zeros(self, shape: Shape) -> str:
         return self.apply("fill", "%zero : f32", self.empty(shape))
 
     def product(self, a: str, b: str, plus: str = "") -> str:
-        return self.apply("matmul", self.typed(a, b), plus or self.zeros((self.shapes[a][0], self.shapes[b][1])))
+        return self.apply(
+            "matmul", self.typed(a, b), plus or self.zeros((self.shapes[a][0], self.shapes[b][1]))
+        )
 
     def softmax(self, scores: str) -> str:
-        return self.apply("softmax dimension(1)", self.typed(scores), self.empty(self.shapes[scores]))
+        return self.apply(
+            "softmax dimension(1)", self.typed(scores), self.empty(self.shapes[scores])
+        )
 
     def relu(self, values: str) -> str:
         shape = self.shapes[values]
-        return self.value(shape, f"arith.maximumf %{values}, %{self.zeros(shape)} : {tensor(shape)}")
+        return self.value(
+            shape, f"arith.maximumf %{values}, %{self.zeros(shape)} : {tensor(shape)}"
+        )
 
     def transposed(self, values: str) -> str:
         shape = self.shapes[values][1], self.shapes[values][0]
         out = self.typed(self.empty(shape))
-        return self.value(shape, f"linalg.transpose ins({self.typed(values)}) outs({out}) permutation = [1, 0]")
+        return self.value(
+            shape, f"linalg.transpose ins({self.typed(values)}) outs({out}) permutation = [1, 0]"
+        )
 
     def at_end(self, new: str, cache: str) -> str:
         rows, whole = self.shapes[new][0], self.shapes[cache]
@@ -103,7 +113,10 @@ def expected(given: dict[str, Matrix]) -> Matrix:
 
 def run(file: Path, tokens: int) -> bool:
     random = np.random.default_rng(1)
-    given = {name: random.normal(0, 0.15, shape).astype(np.float32) for name, shape in shapes(tokens).items()}
+    given = {
+        name: random.normal(0, 0.15, shape).astype(np.float32)
+        for name, shape in shapes(tokens).items()
+    }
     given["mask"] = np.triu(np.full((tokens, CONTEXT), -1e9, np.float32), CONTEXT - tokens + 1)
     module = runtime.load_vm_flatbuffer(file.read_bytes(), driver="hip")
     return np.allclose(module.layer(*given.values()).to_host(), expected(given), atol=1e-4)

@@ -6,5 +6,6 @@ pub mod collector;
 pub mod guard;
 #[cfg(feature = "cli")]
 pub mod launcher;
+pub mod numbering;
 pub mod plan;
 pub mod runtime;

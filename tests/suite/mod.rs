@@ -3,6 +3,7 @@
 mod analyze;
 mod catalog;
 mod diff;
+mod emulate;
 mod emulator;
 mod findings;
 mod html;

@@ -7,6 +7,8 @@ use std::ptr;
 use crate::profile::runtime::Entry;
 use crate::sys::hsa::{self, ApiTable, PointerInfo, SUCCESS, pointer, region};
 
+pub const PAGE: u64 = 4096;
+
 static CREATE: Entry<hsa::SignalCreate> = Entry::at(hsa::core::SIGNAL_CREATE);
 static DESTROY: Entry<hsa::SignalDestroy> = Entry::at(hsa::core::SIGNAL_DESTROY);
 static STORE: Entry<hsa::SignalStore> = Entry::at(hsa::core::SIGNAL_STORE);
@@ -81,34 +83,68 @@ pub struct Allocation {
     pub addresses: Range<u64>,
     /// What must be added to an address to read it from the host.
     to_host: u64,
-    /// Others may adjoin it, and be one buffer with it.
-    pub is_piece: bool,
+    /// It consists of pieces that were mapped by hand, side by side.
+    is_pieced: bool,
+}
+
+fn describe(address: u64) -> Option<PointerInfo> {
+    let mut info = PointerInfo {
+        size: size_of::<PointerInfo>() as u32,
+        ..PointerInfo::default()
+    };
+    // SAFETY: the runtime fills in as many bytes as `info` says, and no list is asked for.
+    let status =
+        unsafe { QUERY.get()?(address, &raw mut info, 0, ptr::null_mut(), ptr::null_mut()) };
+    (status == SUCCESS).then_some(info)
+}
+
+fn is_in_piece(address: u64) -> bool {
+    describe(address).is_some_and(|info| info.kind == pointer::MAPPED)
+}
+
+/// ROCr 7.2 gives the address that it was asked about as a piece's start, so the ends must be searched for.
+fn pieces_around(address: u64, piece_bytes: u64) -> Range<u64> {
+    let stride = piece_bytes.clamp(PAGE, 2 << 20) / PAGE * PAGE;
+    let last_page = |move_by: fn(u64, u64) -> Option<u64>| {
+        [stride, PAGE]
+            .into_iter()
+            .fold(address / PAGE * PAGE, |page, step| {
+                let next = |&page: &u64| move_by(page, step).filter(|&next| is_in_piece(next));
+                std::iter::successors(Some(page), next)
+                    .last()
+                    .unwrap_or(page)
+            })
+    };
+    last_page(u64::checked_sub)..last_page(u64::checked_add) + PAGE
+}
+
+/// How many bytes from an address on are mapped, and are no more than its piece has.
+fn piece_from(address: u64) -> Option<u64> {
+    let info = describe(address).filter(|info| info.kind == pointer::MAPPED)?;
+    let end = info
+        .agent_address
+        .saturating_add(info.bytes)
+        .min(address + (2 << 20));
+    let mut pages = ((address / PAGE + 1) * PAGE..end).step_by(PAGE as usize);
+    Some(pages.find(|&page| !is_in_piece(page)).unwrap_or(end) - address).filter(|&bytes| bytes > 0)
 }
 
 impl Allocation {
     pub fn at(address: u64) -> Option<Self> {
-        let mut info = PointerInfo {
-            size: size_of::<PointerInfo>() as u32,
-            ..PointerInfo::default()
+        let info = describe(address)?;
+        let addresses = match info.kind {
+            pointer::MAPPED => pieces_around(address, info.bytes),
+            pointer::ALLOCATED | pointer::LOCKED | pointer::SHARED => {
+                info.agent_address..info.agent_address.checked_add(info.bytes)?
+            }
+            _ => return None,
         };
-        // SAFETY: the runtime fills in as many bytes as `info` says, and no list is asked for.
-        let status =
-            unsafe { QUERY.get()?(address, &raw mut info, 0, ptr::null_mut(), ptr::null_mut()) };
-        let kinds = [
-            pointer::ALLOCATED,
-            pointer::LOCKED,
-            pointer::SHARED,
-            pointer::MAPPED,
-        ];
-        let addresses = info.agent_address..info.agent_address.checked_add(info.bytes)?;
-        let is_known =
-            status == SUCCESS && kinds.contains(&info.kind) && addresses.contains(&address);
-        is_known.then(|| Self {
+        addresses.contains(&address).then(|| Self {
             to_host: match info.kind {
                 pointer::LOCKED => info.host_address.wrapping_sub(addresses.start),
                 _ => 0,
             },
-            is_piece: info.kind == pointer::MAPPED,
+            is_pieced: info.kind == pointer::MAPPED,
             addresses,
         })
     }
@@ -120,8 +156,20 @@ impl Allocation {
         bytes.try_reserve_exact(count).ok()?;
         bytes.resize(count, 0);
         let from = part.start.wrapping_add(self.to_host);
-        // SAFETY: the runtime has just described the source, and `bytes` has the room.
-        (unsafe { COPY.get()?(bytes.as_mut_ptr() as u64, from, count) } == SUCCESS).then_some(bytes)
+        // A hole between two pieces would fault.
+        let mut done = 0;
+        while done < count {
+            let start = from + done as u64;
+            let length = match self.is_pieced {
+                true => piece_from(start)?.min((count - done) as u64) as usize,
+                false => count,
+            };
+            // SAFETY: the runtime has just described the source, and `bytes` has the room.
+            (unsafe { COPY.get()?(bytes[done..].as_mut_ptr() as u64, start, length) } == SUCCESS)
+                .then_some(())?;
+            done += length;
+        }
+        Some(bytes)
     }
 }
 
@@ -163,7 +211,7 @@ impl DeviceBuffer {
             Self(Allocation {
                 addresses: start..start + bytes,
                 to_host: 0,
-                is_piece: false,
+                is_pieced: false,
             })
         })
     }

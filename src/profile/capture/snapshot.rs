@@ -7,12 +7,10 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
-use super::hsa::Allocation;
+use super::hsa::{Allocation, PAGE};
 use super::symbols;
 use crate::profile::runtime::loaded::Loaded;
 use crate::recording::store::capture::{Capture, Header};
-
-const PAGE: u64 = 4096;
 
 struct Walk<'a> {
     code: &'a Loaded,
@@ -118,18 +116,11 @@ impl Walk<'_> {
     }
 
     fn add(&mut self, allocation: Allocation, pointer: u64) {
-        let mut pieces = vec![(allocation, pointer / PAGE * PAGE)];
-        while let Some((piece, page)) = pieces.pop() {
-            let Range { start, end } = piece.addresses;
-            let before_end = self.allocations.range(..end).next_back();
-            if before_end.is_some_and(|(_, known)| known.addresses.end > start) {
-                continue;
-            }
-            let beside = [start - 1, end].into_iter().filter(|_| piece.is_piece);
-            let beside = beside.filter_map(Allocation::at).filter(|it| it.is_piece);
-            pieces.extend(beside.map(|it| (it, 0)));
-            self.wanted.insert(start, vec![page]);
-            self.allocations.insert(start, piece);
+        let Range { start, end } = allocation.addresses;
+        let before_end = self.allocations.range(..end).next_back();
+        if before_end.is_none_or(|(_, known)| known.addresses.end <= start) {
+            self.wanted.insert(start, vec![pointer / PAGE * PAGE]);
+            self.allocations.insert(start, allocation);
         }
     }
 

@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 pub mod loaded;
-pub mod numbering;
 mod table;
 
 pub use table::Entry;

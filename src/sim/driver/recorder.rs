@@ -8,8 +8,8 @@ use super::queue::Queue;
 use crate::base::os::guest::host_name;
 use crate::emulator::counting::Counter;
 use crate::profile::collector::{orders::Orders, warn};
+use crate::profile::numbering::{Kind, Numbering, Numbers};
 use crate::profile::runtime::loaded::Loaded;
-use crate::profile::runtime::numbering::{Kind, Numbering, Numbers};
 use crate::recording::dispatch::{
     Agent, DispatchPacket, Measure, Registers, Sample, SampleLabel, Submission,
 };

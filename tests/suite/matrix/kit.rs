@@ -47,7 +47,11 @@ fn with_gpu_and_hipcc(root: &Path, hipcc: &str) -> Command {
 fn every_applicable_cell_is_accepted_on_the_simulated_gpu() {
     let root = scratch();
     let has_llvm = llvm().is_some();
-    let run = self_test(root.path(), &[]).run();
+    let without_hipcc = |flags| {
+        let mut command = self_test(root.path(), flags);
+        command.env("PATH", "").env("ROCM_PATH", root.path()).run()
+    };
+    let run = without_hipcc(&[]);
     assert!(
         run.stdout
             .lines()
@@ -57,7 +61,7 @@ fn every_applicable_cell_is_accepted_on_the_simulated_gpu() {
     let run = run
         .prints("SIMULATED")
         .prints("this machine has no AMD GPU");
-    let show = self_test(root.path(), &["--show", "--format", "json"]).run();
+    let show = without_hipcc(&["--show", "--format", "json"]);
     let cells = cells(show);
     assert_eq!(cells.len(), 10 * 4);
     for row in cells.chunks(4) {

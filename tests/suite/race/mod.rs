@@ -2,6 +2,7 @@
 
 mod cases;
 mod corpus;
+mod engines;
 mod reports;
 mod scopes;
 mod soundness;

@@ -52,6 +52,7 @@ fn locks_and_counters_order_their_own_writes_and_are_contended() {
         with_messages(arch, |file| {
             report(file, "locked", four, "clean");
             report(file, "cleared", four, "clean");
+            report(file, "byte_flags", four, "clean");
             report(file, "contended", four, "race");
             // Only from gfx12 on does the instruction have a scope.
             report(

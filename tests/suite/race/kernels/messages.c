@@ -69,3 +69,36 @@ KERNEL contended(GLOBAL u32 *sum, GLOBAL u32 *lock) {
 KERNEL narrow_atomic(GLOBAL u32 *sum, GLOBAL u32 *unused) {
   __scoped_atomic_fetch_add(sum + thread(), 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_WRKGRP);
 }
+
+// Three workgroups raise flags in one dword, and the fourth waits for them all.
+KERNEL byte_flags(GLOBAL u32 *data, GLOBAL unsigned char *flags) {
+  u32 own = __builtin_amdgcn_workgroup_id_x();
+  if (thread() != 0)
+    return;
+  if (own < 3) {
+    data[own] = own + 1;
+    __scoped_atomic_store_n(flags + own, 1, __ATOMIC_RELEASE, DEVICE);
+    return;
+  }
+  for (u32 other = 0; other < 3; other++) {
+    while (!__scoped_atomic_load_n(flags + other, __ATOMIC_ACQUIRE, DEVICE))
+      ;
+    data[3] += data[other];
+  }
+}
+
+// The second wave hands a value to the first through a flag in LDS.
+KERNEL through_lds(GLOBAL u32 *out) {
+  SHARED u32 flag, cell;
+  if (thread() == 0)
+    flag = 0;
+  sync();
+  if (thread() == 64) {
+    cell = out[1] + 5;
+    __scoped_atomic_fetch_add(&flag, 1, __ATOMIC_RELEASE, __MEMORY_SCOPE_WRKGRP);
+  } else if (thread() == 0) {
+    while (!__scoped_atomic_load_n(&flag, __ATOMIC_ACQUIRE, __MEMORY_SCOPE_WRKGRP))
+      ;
+    out[0] = cell;
+  }
+}

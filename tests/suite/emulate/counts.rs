@@ -1,0 +1,50 @@
+//! `profile` on the emulated GPU.
+
+use super::{app, emulate, line_of};
+use crate::support::{Runnable, rocpmc, scratch};
+
+const COUNTERS: [&str; 9] = [
+    "SQ_INSTS",
+    "SQ_INSTS_VALU",
+    "SQ_INSTS_SALU",
+    "SQ_INSTS_SMEM",
+    "SQ_INSTS_VMEM",
+    "SQ_INSTS_BRANCH",
+    "SQ_INSTS_LDS",
+    "SQ_LDS_BANK_CONFLICT",
+    "SQ_LDS_IDX_ACTIVE",
+];
+
+#[test]
+fn counts_equal_those_that_an_mi300x_has_recorded_and_gate_a_change() {
+    let (Some(app), folder) = (app(), scratch()) else {
+        return;
+    };
+    for (flags, words) in [
+        ("profile -p conflicts", "counted 0"),
+        ("profile -p padded", "counted 1"),
+    ] {
+        emulate("", flags, app, words)
+            .current_dir(&folder)
+            .run()
+            .succeeds()
+            .prints("PASSED");
+    }
+    let ask = |words: &str| rocpmc(words.split(' ')).current_dir(&folder).run();
+    let rows = ask("export conflicts --format csv").succeeds().csv();
+    let per_wave = |row: usize| {
+        let count = |name: &str| rows[row][name].parse::<u64>().unwrap();
+        COUNTERS.map(|name| count(name) / count("SQ_WAVES"))
+    };
+    // As in the recordings vcopy_MI300X and pairs_MI300X/conflicts.
+    assert_eq!(per_wave(0), [20, 6, 3, 4, 2, 1, 0, 0, 0]);
+    assert_eq!(per_wave(1), [45, 24, 7, 2, 2, 2, 2, 62, 66]);
+    ask("source conflicts")
+        .succeeds()
+        .prints(&format!("app.hip:{}", line_of("the conflict")));
+    ask("analyze conflicts --summary")
+        .succeeds()
+        .prints("EMULATED")
+        .prints("lds_bank_conflicts");
+    ask("diff conflicts padded").succeeds().prints("EMULATED");
+}
