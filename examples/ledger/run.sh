@@ -16,17 +16,17 @@ for program in block_attention mfma_attention stream_k or_tree; do
 done
 
 libraries=${ROCM_PATH:-/opt/rocm}/lib
-export IREE_HIP_DYLIB_PATH=$libraries
-link=()
+export LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+loader=()
 if [ -n "${DEBIAN_ROCM:-}" ]; then
   # These packages need a newer C library than the system's may be, and bring their own loader.
   libraries=$DEBIAN_ROCM/usr/lib/x86_64-linux-gnu
-  link=("-Wl,--dynamic-linker=$libraries/ld-linux-x86-64.so.2,--no-as-needed" "$libraries/libamd_comgr.so")
-  ROCBLAS_TENSILE_LIBPATH=$(echo "$libraries"/rocblas/*/library)
-  export ROCBLAS_TENSILE_LIBPATH
+  loader=(env ROCBLAS_TENSILE_LIBPATH="$(echo "$libraries"/rocblas/*/library)")
+  loader+=("$libraries/ld-linux-x86-64.so.2" --library-path "$libraries")
 fi
-cc -O2 "$here/library_gemm.c" -o library_gemm "${link[@]}" "$libraries"/librocblas.so.? "$libraries/libamdhip64.so" \
-  -Wl,--allow-shlib-undefined,--disable-new-dtags,-rpath,"$libraries"
+cc -O2 "$here/library_gemm.c" -o library_gemm.bin "$libraries"/librocblas.so.? "$libraries/libamdhip64.so" -Wl,--allow-shlib-undefined
+printf '#!/usr/bin/env bash\nexec %s ./library_gemm.bin "$@"\n' "${loader[*]@Q}" >library_gemm
+chmod +x library_gemm
 
 python3 -m venv python
 python/bin/pip install --quiet --disable-pip-version-check numpy iree-base-compiler==3.14.0 iree-base-runtime==3.14.0

@@ -12,8 +12,9 @@ import numpy as np
 from iree import compiler, runtime
 from numpy.typing import NDArray
 
-CONTEXT, WIDTH, HIDDEN = 128, 128, 256
-TOKENS = {"prefill": CONTEXT, "decode": 1}
+WIDTH, HIDDEN = 128, 256
+# The new tokens, and those of the whole context.
+STAGES = {"prefill": (128, 128), "decode": (1, 4096)}
 Matrix = NDArray[np.float32]
 Shape = tuple[int, int]
 
@@ -86,15 +87,15 @@ class Function:
         return f"func.func @layer({self.head}) -> {tensor(self.shapes[result])} {{\n{body}\n}}"
 
 
-def shapes(tokens: int) -> dict[str, Shape]:
+def shapes(tokens: int, context: int) -> dict[str, Shape]:
     weights = dict.fromkeys(["wq", "wk", "wv", "wo"], (WIDTH, WIDTH))
-    caches = dict.fromkeys(["keys", "values"], (CONTEXT, WIDTH))
+    caches = dict.fromkeys(["keys", "values"], (context, WIDTH))
     mlp = {"up": (WIDTH, HIDDEN), "down": (HIDDEN, WIDTH)}
-    return {"x": (tokens, WIDTH), "mask": (tokens, CONTEXT), **caches, **weights, **mlp}
+    return {"x": (tokens, WIDTH), "mask": (tokens, context), **caches, **weights, **mlp}
 
 
-def source(tokens: int) -> str:
-    f = Function(shapes(tokens))
+def source(stage: Shape) -> str:
+    f = Function(shapes(*stage))
     keys = f.at_end(f.product("x", "wk"), "keys")
     values = f.at_end(f.product("x", "wv"), "values")
     shares = f.softmax(f.product(f.product("x", "wq"), f.transposed(keys), plus="mask"))
@@ -103,7 +104,7 @@ def source(tokens: int) -> str:
 
 
 def expected(given: dict[str, Matrix]) -> Matrix:
-    x, old = given["x"], CONTEXT - len(given["x"])
+    x, old = given["x"], len(given["keys"]) - len(given["x"])
     keys = np.vstack([given["keys"][:old], x @ given["wk"]])
     values = np.vstack([given["values"][:old], x @ given["wv"]])
     shares = np.exp(x @ given["wq"] @ keys.T + given["mask"])
@@ -111,26 +112,26 @@ def expected(given: dict[str, Matrix]) -> Matrix:
     return np.asarray(mixed + np.maximum(mixed @ given["up"], 0) @ given["down"])
 
 
-def run(file: Path, tokens: int) -> bool:
+def run(file: Path, stage: Shape) -> bool:
     random = np.random.default_rng(1)
     given = {
         name: random.normal(0, 0.15, shape).astype(np.float32)
-        for name, shape in shapes(tokens).items()
+        for name, shape in shapes(*stage).items()
     }
-    given["mask"] = np.triu(np.full((tokens, CONTEXT), -1e9, np.float32), CONTEXT - tokens + 1)
+    given["mask"] = np.triu(np.full(stage, -1e9, np.float32), stage[1] - stage[0] + 1)
     module = runtime.load_vm_flatbuffer(file.read_bytes(), driver="hip")
     return np.allclose(module.layer(*given.values()).to_host(), expected(given), atol=1e-4)
 
 
 def main() -> None:
-    if len(sys.argv) < 2 or sys.argv[1] not in TOKENS:
+    if len(sys.argv) < 2 or sys.argv[1] not in STAGES:
         sys.exit(__doc__)
-    file, tokens = Path(f"{sys.argv[1]}.vmfb"), TOKENS[sys.argv[1]]
+    file, stage = Path(f"{sys.argv[1]}.vmfb"), STAGES[sys.argv[1]]
     if len(sys.argv) > 2:
         flags = ["--iree-hal-target-device=hip", f"--iree-rocm-target={sys.argv[2]}"]
-        compiler.compile_str(source(tokens), extra_args=flags, output_file=str(file))
+        compiler.compile_str(source(stage), extra_args=flags, output_file=str(file))
     else:
-        print("PASSED" if run(file, tokens) else "FAILED")
+        print("PASSED" if run(file, stage) else "FAILED")
 
 
 if __name__ == "__main__":

@@ -108,7 +108,7 @@ fn an_iree_module_matches_numpy() {
     let mut command = emulate("", "", python, "");
     command.arg(script).arg("decode").current_dir(&folder);
     command
-        .env("IREE_HIP_DYLIB_PATH", libraries)
+        .env("LD_LIBRARY_PATH", libraries)
         .run()
         .succeeds()
         .prints("PASSED");
