@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from measure import Command, Cost, Row, folder_bytes, measure, median_of, row, seconds
+from measure import Command, Cost, Row, folder_bytes, installed, measure, median_of, row, seconds
 
 KERNELS = 20
 MODEL_KERNELS = ["stream_copy", "gemm_mfma", "transpose", "fma_chain"]
@@ -183,6 +184,13 @@ def beside_duckdb(inputs: Inputs) -> Iterator[Row]:
     inputs.analyze(million, "-o", str(page), repeats=1)
     size = f"{page.stat().st_size / 1e6:.1f} MB"
     yield row("HTML report of 1,000,000 dispatches", "", "under 5 MB", size)
+    browser = [installed("chromium", "google-chrome"), "--headless", "--disable-gpu", "--dump-dom"]
+    browser += ["--disable-background-networking", f"--user-data-dir={inputs.data / 'browser'}"]
+    # Chromium refuses to start as root with its sandbox.
+    browser += ["--no-sandbox"] if os.geteuid() == 0 else []
+    opened = median_of([*browser, f"{page.resolve().as_uri()}#timeline"])
+    work = "Chromium starts and draws that page's timeline"
+    yield row(work, "", "under 2 s", seconds(opened.wall_s))
 
 
 def beside_spark(inputs: Inputs) -> Iterator[Row]:

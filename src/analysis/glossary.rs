@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use super::{Flag, Missing};
 
 pub struct Term {
+    /// Several words that one text explains have commas between them.
     pub word: String,
     pub meaning: String,
 }
@@ -31,12 +32,33 @@ pub static TERMS: LazyLock<Vec<Term>> = LazyLock::new(|| {
     terms
 });
 
-/// In any letter case, and in the plural too.
+impl Term {
+    pub fn words(&self) -> impl Iterator<Item = &str> + Clone {
+        self.word.split(", ")
+    }
+}
+
+/// What is left of a word when its letter case, its joints and a column's `%` are set aside.
+fn plain(word: &str) -> String {
+    let word = word.to_lowercase().replace(['_', '-'], " ");
+    let bare = word.trim().trim_end_matches(" %");
+    bare.to_owned()
+}
+
+/// In any spelling that `plain` allows, and in the plural too.
 pub fn term(word: &str) -> Option<&'static Term> {
-    let forms = [Some(word), word.strip_suffix('s'), word.strip_suffix("es")];
-    forms.into_iter().flatten().find_map(|form| {
-        TERMS
-            .iter()
-            .find(|term| term.word.eq_ignore_ascii_case(form))
-    })
+    static BY_WORD: LazyLock<BTreeMap<String, &Term>> = LazyLock::new(|| {
+        let each = |term: &'static Term| term.words().map(move |word| (plain(word), term));
+        TERMS.iter().flat_map(each).collect()
+    });
+    let word = plain(word);
+    let forms = [
+        Some(&*word),
+        word.strip_suffix('s'),
+        word.strip_suffix("es"),
+    ];
+    forms
+        .into_iter()
+        .flatten()
+        .find_map(|form| BY_WORD.get(form).copied())
 }

@@ -1,5 +1,7 @@
 //! Every launch of one run, held in memory.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::{AnalysisError, Filter, Workload};
@@ -53,9 +55,27 @@ impl LaunchRow {
     }
 }
 
+/// Each name once, with the sum of its times.
+pub fn heaviest_first<'a>(
+    times: impl IntoIterator<Item = (&'a Arc<str>, f64)>,
+) -> Vec<(&'a Arc<str>, f64)> {
+    let mut sums = HashMap::<_, f64>::default();
+    for (name, time_ns) in times {
+        *sums.entry(name).or_default() += time_ns;
+    }
+    let mut sums = Vec::from_iter(sums);
+    sums.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(b.0)));
+    sums
+}
+
 impl LaunchList {
     pub fn read(workload: &Workload, filter: &Filter) -> Result<Self, AnalysisError> {
         Self::of(workload, Some(filter), usize::MAX)
+    }
+
+    /// It is empty if there are more than `most` launches.
+    pub fn up_to(workload: &Workload, filter: &Filter, most: usize) -> Result<Self, AnalysisError> {
+        Self::of(workload, Some(filter), most)
     }
 
     /// In half the memory: no launch has an identity, and so none is chosen. It is empty if there are more than `most`.
@@ -160,6 +180,17 @@ impl LaunchList {
 
     pub fn site(&self, row: &LaunchRow) -> &Site {
         &self.sites[row.site as usize]
+    }
+
+    /// The kernels' names, heaviest first.
+    pub fn kernels_by_time(&self) -> Vec<Arc<str>> {
+        let mut times = vec![0.0; self.sites.len()];
+        for row in self.rows.iter().filter(|row| row.is_timed()) {
+            times[row.site as usize] += row.duration_ns;
+        }
+        let kernels = self.sites.iter().map(|site| &site.kernel);
+        let heaviest = heaviest_first(kernels.zip(times));
+        heaviest.into_iter().map(|(name, _)| name.clone()).collect()
     }
 
     pub fn by_gpu(&self) -> impl Iterator<Item = (&GpuPlace, &[LaunchRow])> {

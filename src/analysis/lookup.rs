@@ -10,13 +10,22 @@ use crate::catalog::{Catalog, Definitions, Metric, Selection, gpu, suggest};
 pub struct Words<'a> {
     pub rules: Vec<&'a str>,
     pub terms: Vec<&'static Term>,
+    /// The terms that are spelled as the blocks or sets of the selection are.
+    pub homonyms: Vec<&'static Term>,
     roofline: Vec<&'a str>,
     pub selection: Option<Selection>,
 }
 
 impl<'a> Words<'a> {
     pub fn sort(arguments: &'a [String], definitions: &Definitions) -> Result<Self, AnalysisError> {
-        let words = arguments.iter().flat_map(|text| text.split([',', ' ']));
+        // A column's heading may have several words, with quotes round them or without.
+        let phrase = Some(arguments.join(" ")).filter(|it| it.contains(' '));
+        let phrase = phrase.and_then(|it| term(&it));
+        let arguments = arguments.iter().filter(|_| phrase.is_none());
+        let words = arguments.flat_map(|text| match term(text) {
+            Some(_) => vec![&**text],
+            None => text.split([',', ' ']).collect(),
+        });
         let (rules, others): (Vec<&str>, Vec<&str>) = words
             .filter(|word| !word.is_empty())
             .partition(|word| RuleText::keys().any(|key| key == *word));
@@ -27,7 +36,8 @@ impl<'a> Words<'a> {
         let is_term =
             |word: &&str| term(word).is_some() && Selection::parse(&[word], definitions).is_err();
         let (terms, others): (Vec<&str>, Vec<&str>) = others.into_iter().partition(is_term);
-        let terms = terms.into_iter().filter_map(term).collect();
+        let terms = Vec::from_iter(phrase.into_iter().chain(terms.into_iter().filter_map(term)));
+        let homonyms = others.iter().copied().filter_map(term).collect();
         let parse = || {
             Selection::parse(&others, definitions).map_err(|error| {
                 let undotted = others
@@ -38,7 +48,7 @@ impl<'a> Words<'a> {
                     .collect();
                 let words = others
                     .iter()
-                    .flat_map(|word| suggest::nearest(word, TERMS.iter().map(|term| &term.word)));
+                    .flat_map(|word| suggest::nearest(word, TERMS.iter().flat_map(Term::words)));
                 let words = Vec::from_iter(words).join(", ");
                 if near.is_empty() && !words.is_empty() {
                     AnalysisError::Request(format!(
@@ -58,6 +68,7 @@ impl<'a> Words<'a> {
         Ok(Self {
             rules,
             terms,
+            homonyms,
             roofline,
             selection,
         })

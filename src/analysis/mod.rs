@@ -35,6 +35,8 @@ mod scan;
 mod spread;
 #[cfg(feature = "cli")]
 pub mod sql;
+#[cfg(feature = "cli")]
+pub mod story;
 mod tally;
 pub mod timeline;
 mod value;

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -26,6 +27,8 @@ pub struct JobTimeline {
     pub doubt: Option<GapDoubt>,
     /// A filter chose only some launches.
     pub is_window: bool,
+    /// The names of all kernels, heaviest first.
+    pub kernels: Vec<Arc<str>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,6 +120,7 @@ impl JobTimeline {
             gpus: gpus.collect(),
             doubt,
             is_window: !list.rows.iter().all(|row| list.frames(row)),
+            kernels: list.kernels_by_time(),
         }
     }
 

@@ -14,7 +14,7 @@ use crate::analysis::diff::{
 use crate::analysis::{Filter, GroupBy, Query};
 use crate::base::log;
 use crate::catalog::Selection;
-use crate::report::diff::DiffReport;
+use crate::report::diff::{self, DiffReport};
 
 pub struct Request<'a> {
     pub paths: [&'a Path; 2],
@@ -99,7 +99,7 @@ impl Request<'_> {
             gates: &gates,
             listed_kernels: self.listed_kernels,
             lists_all_metrics: self.blocks.is_given(),
-            labels: Default::default(),
+            labels: diff::labels_of(comparison),
         };
         let to = self.destination;
         match to.format() {

@@ -8,15 +8,19 @@ use anyhow::Context;
 use clap::Parser;
 
 use super::blocks::refuse_if_absent;
-use super::{Cli, Exit};
+use super::{Cli, Command, Exit};
 use crate::base::log::{self, Verbosity};
+use crate::base::text::shell_word;
 use crate::catalog::{Definitions, Selection};
 use crate::sim::program::Device;
+
+const DEFAULT_ARCH: &str = "gfx942";
 
 const EXAMPLES: &str = "\
 Examples:
   rocpmc demo                               The summary for a simulated MI300X
   rocpmc demo -k transpose                  All about one kernel
+  rocpmc demo -o report.html                A page to explore
   rocpmc demo --arch gfx90a -b lds          One block, for a simulated MI210
   rocpmc demo -p before                     Keep the workload, to analyze it again
   rocpmc demo --fixed -p after              Then try `rocpmc diff before after`";
@@ -26,7 +30,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The simulated GPU's architecture
-    #[arg(long, value_name = "ARCH", default_value = "gfx942")]
+    #[arg(long, value_name = "ARCH", default_value = DEFAULT_ARCH)]
     arch: String,
     /// Collect and show only these report blocks, tables or metrics
     #[arg(short = 'b', long = "block", value_name = "ID", num_args = 1..)]
@@ -40,9 +44,9 @@ pub struct Args {
     /// Run the tuned versions of the slow kernels
     #[arg(long)]
     fixed: bool,
-    /// The form of the report
-    #[arg(long, default_value = "text", value_parser = ["text", "csv", "json", "html"])]
-    format: String,
+    /// The form of the report [default: what the ending of -o names, else text]
+    #[arg(long, value_parser = ["text", "csv", "json", "html"])]
+    format: Option<String>,
     /// Flags of `rocpmc analyze`, after all others. With none, and no -b, only the summary is shown
     #[arg(
         value_name = "FLAG",
@@ -93,21 +97,21 @@ fn show(args: &Args, workload: &Path, profiled: Exit) -> anyhow::Result<Exit> {
     if profiled != Exit::Fine {
         return Ok(profiled);
     }
-    let format = option("--format=", &args.format);
-    let mut words = vec!["analyze".into(), option("--path=", workload), format];
-    let is_short = args.flags.is_empty() && args.blocks.is_empty() && args.format == "text";
+    let mut words = vec!["analyze".into(), option("--path=", workload)];
+    words.extend(args.format.iter().map(|format| option("--format=", format)));
+    let is_text = args.format.as_ref().is_none_or(|format| format == "text");
+    let is_short = args.flags.is_empty() && args.blocks.is_empty() && is_text;
     words.extend(
         args.flags
             .iter()
             .cloned()
             .chain(is_short.then(|| "--summary".into())),
     );
-    let exit = command(words)?;
-    if is_short {
-        log::info(
-            "more: `rocpmc demo -k transpose` has all about one kernel, and `rocpmc explain LDS` a word's meaning",
-        );
+    let mut analyze = parsed(words)?;
+    if let Command::Analyze(analyze) = &mut analyze {
+        analyze.caller = args.path.is_none().then(|| args.command_line());
     }
+    let exit = super::run(analyze)?;
     log::info(if args.path.is_some() {
         "next: profile your own program with `rocpmc profile -n NAME -- ./app`"
     } else {
@@ -128,7 +132,16 @@ impl Args {
         words.extend(["--".into(), program.into(), "sim".into(), "--quiet".into()]);
         words.push(option("--arch=", &self.arch));
         words.extend(self.fixed.then(|| "--fixed".into()));
-        command(words)
+        super::run(parsed(words)?)
+    }
+
+    /// What runs the same demo again.
+    fn command_line(&self) -> String {
+        let mut line = String::from("rocpmc demo");
+        if self.arch != DEFAULT_ARCH {
+            line += &format!(" --arch {}", shell_word(&self.arch));
+        }
+        line + if self.fixed { " --fixed" } else { "" }
     }
 }
 
@@ -139,7 +152,6 @@ fn option(name: &str, value: impl Into<OsString>) -> OsString {
     word
 }
 
-fn command(words: Vec<OsString>) -> anyhow::Result<Exit> {
-    let cli = Cli::try_parse_from(["rocpmc".into()].into_iter().chain(words))?;
-    super::run(cli.command)
+fn parsed(words: Vec<OsString>) -> anyhow::Result<Command> {
+    Ok(Cli::try_parse_from(["rocpmc".into()].into_iter().chain(words))?.command)
 }

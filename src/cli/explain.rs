@@ -53,8 +53,13 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         .rules
         .iter()
         .filter_map(|key| RuleText::of(key, &catalog));
-    let explanations: Vec<_> = metrics
-        .map(|metric| explain(&catalog, metric))
+    let homonyms = words
+        .homonyms
+        .iter()
+        .filter(|_| args.format == Format::Text);
+    let explanations: Vec<_> = homonyms
+        .map(|term| explain_term(term))
+        .chain(metrics.map(|metric| explain(&catalog, metric)))
         .chain(words.terms.iter().map(|term| explain_term(term)))
         .chain(rules.map(|rule| explain_rule(&catalog, rule)))
         .collect();

@@ -77,7 +77,7 @@ impl JobArgs {
     pub fn open(&self) -> anyhow::Result<(Workload, Filter)> {
         if self.destination.format() == ReportFormat::Html {
             bail!(
-                "this has no HTML form; use --format text, csv, json or markdown, or `rocpmc export --trace FILE`"
+                "this has no HTML form of its own. `rocpmc analyze DIR -o report.html` holds the timeline, the operators and the source"
             );
         }
         let (path, filter) = (

@@ -11,7 +11,7 @@ use crate::analysis::{Filter, Workload};
 use crate::base::log;
 use crate::recording::import;
 use crate::report::source::{self, By};
-use crate::report::work;
+use crate::report::{work, write_samples_html};
 
 pub const LISTED: usize = 10;
 
@@ -89,9 +89,7 @@ pub fn report(
         ReportFormat::Csv | ReportFormat::Json => {
             to.write(|out| source::table(workload, &lines, by).write(to.table_format(), out))?
         }
-        ReportFormat::Html => {
-            anyhow::bail!("samples have no HTML form; use --format text, csv, json or markdown")
-        }
+        ReportFormat::Html => to.write(|out| write_samples_html(workload, &lines, out))?,
         _ if workload.is_emulated() => {
             to.write_page(|page| work::write_lines(workload, &lines, by, listed, page))?
         }

@@ -4,46 +4,146 @@ use std::sync::{Mutex, OnceLock};
 
 use foldhash::HashMap;
 
-use super::names::{fitted, is_tile};
-use crate::analysis::Analysis;
+use super::names::{fitted, fitted_path, is_tile, without_nesting};
+use crate::analysis::{Analysis, GroupBy};
 use crate::base::table::{display_width, shorten};
 use crate::base::text::printable;
 
-const LEAST_STEM: usize = 10;
+/// The start of a name gives way to its marks, down to this.
+const LEAST_STEM: usize = 5;
+/// Below this a kernel's name says too little, so a shape gives up its geometry instead.
+const LEAST_KERNEL: usize = 12;
 
+/// The labels of one report. At any one width, no two of them are equal.
 #[derive(Default)]
-pub struct Labels {
-    /// By name, the words that none of its namesakes has together.
-    marks: OnceLock<HashMap<String, Vec<String>>>,
-    by_width: Mutex<HashMap<usize, HashMap<String, String>>>,
+pub struct Labels<'a> {
+    by: GroupBy,
+    /// Brackets nested this deep or deeper are emptied.
+    depth: Option<usize>,
+    kernels: Family<'a>,
+    /// For each kernel, the words that none of its namesakes has together.
+    marks: OnceLock<Vec<Vec<String>>>,
+    /// Ranges, operators, shapes, GPUs or ranks.
+    groups: Family<'a>,
 }
 
-impl Labels {
-    pub(super) fn in_analysis(&self, analysis: &Analysis, name: &str, width: usize) -> String {
-        let kernels = || {
-            analysis
-                .chosen_kernels()
-                .map(|(rank, kernel)| (rank, &*kernel.label))
-                .collect()
-        };
-        self.of(name, width, kernels)
-            .unwrap_or_else(|| fitted(name, width))
+/// Names that are shortened together. Those that would read the same get their numbers.
+#[derive(Default)]
+struct Family<'a> {
+    members: Vec<(usize, &'a str)>,
+    positions: HashMap<&'a str, usize>,
+    by_width: Mutex<HashMap<usize, Vec<String>>>,
+}
+
+impl<'a> Labels<'a> {
+    /// A kernel's number is its place among `names`.
+    pub(super) fn of(names: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::default().with_groups(names)
     }
 
-    /// `kernels` gives every kernel's rank and name. `None` if `name` is not among them.
-    fn of<'a>(
+    pub fn of_analysis(analysis: &'a Analysis, depth: Option<usize>) -> Self {
+        let mut labels = Self {
+            by: analysis.by,
+            depth,
+            ..Self::default()
+        };
+        for (rank, kernel) in analysis.chosen_kernels() {
+            labels.kernels.add(rank, &kernel.label);
+        }
+        labels.with_groups(analysis.groups.iter().map(|group| &*group.label))
+    }
+
+    /// Also tells these apart, such as the groups that only the other side of a comparison has.
+    pub(super) fn with_groups(mut self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        let family = match self.by {
+            GroupBy::Kernel => &mut self.kernels,
+            // Its id tells a dispatch from the others, and there may be millions.
+            GroupBy::Dispatch => return self,
+            _ => &mut self.groups,
+        };
+        for name in names {
+            family.add(family.members.last().map_or(0, |last| last.0 + 1), name);
+        }
+        self
+    }
+
+    pub(super) fn get(&self, name: &str, width: usize) -> String {
+        let of_group = |at: usize, width| self.shorten_group(self.groups.members[at].1, width);
+        let label = self.groups.label(name, width, of_group);
+        label.unwrap_or_else(|| match name.split_once(": ") {
+            Some((id, kernel)) if self.by == GroupBy::Dispatch && id.contains("dispatch ") => {
+                let is_roomy = width >= id.len() + 3 * LEAST_KERNEL;
+                let id = id
+                    .strip_prefix("dispatch ")
+                    .filter(|_| !is_roomy)
+                    .unwrap_or(id);
+                let room = width.saturating_sub(id.len() + 2).max(LEAST_KERNEL);
+                format!("{}: {}", printable(id), self.kernel(kernel, room))
+            }
+            _ => self.kernel(name, width),
+        })
+    }
+
+    fn kernel(&self, name: &str, width: usize) -> String {
+        let of_kernel = |at: usize, width| {
+            let name = self.kernels.members[at].1;
+            match self.depth {
+                Some(depth) => fitted(&without_nesting(name, depth), width),
+                None => {
+                    let marks = self.marks.get_or_init(|| marks_of(&self.kernels.members));
+                    marked(name, &marks[at], width)
+                }
+            }
+        };
+        let label = self.kernels.label(name, width, of_kernel);
+        label.unwrap_or_else(|| fitted(name, width))
+    }
+
+    fn shorten_group(&self, name: &str, width: usize) -> String {
+        match (self.by, name.rfind(" grid=").map(|at| name.split_at(at))) {
+            (GroupBy::Range, _) => fitted_path(name, width),
+            (GroupBy::Shape, Some((kernel, shape))) if shape.len() + LEAST_KERNEL <= width => {
+                self.kernel(kernel, width - shape.len()) + shape
+            }
+            (GroupBy::Shape, Some((kernel, _))) => self.kernel(kernel, width),
+            _ => fitted(name, width),
+        }
+    }
+}
+
+impl<'a> Family<'a> {
+    fn add(&mut self, number: usize, name: &'a str) {
+        self.positions.entry(name).or_insert_with(|| {
+            self.members.push((number, name));
+            self.members.len() - 1
+        });
+    }
+
+    /// `shortened` takes a member's position and a width. `None` if `name` is no member.
+    fn label(
         &self,
         name: &str,
         width: usize,
-        kernels: impl Fn() -> Vec<(usize, &'a str)>,
+        shortened: impl Fn(usize, usize) -> String,
     ) -> Option<String> {
-        let marks = self.marks.get_or_init(|| marks_of(&kernels()));
-        marks.get(name)?;
+        let position = *self.positions.get(name)?;
         let mut by_width = self.by_width.lock().ok()?;
-        let labels = by_width
-            .entry(width)
-            .or_insert_with(|| distinct(&kernels(), marks, width));
-        labels.get(name).cloned()
+        let labels = by_width.entry(width).or_insert_with(|| {
+            let plain = Vec::from_iter((0..self.members.len()).map(|at| shortened(at, width)));
+            let mut uses = HashMap::<&str, usize>::default();
+            for label in &plain {
+                *uses.entry(label).or_default() += 1;
+            }
+            let distinct = |(at, label): (usize, &String)| {
+                if uses[&**label] == 1 {
+                    return label.clone();
+                }
+                let number = format!(" #{}", self.members[at].0);
+                shortened(at, width.saturating_sub(number.len())) + &number
+            };
+            plain.iter().enumerate().map(distinct).collect()
+        });
+        Some(labels[position].clone())
     }
 }
 
@@ -71,7 +171,7 @@ fn split(name: &str) -> (&str, Vec<&str>) {
     )
 }
 
-fn marks_of(kernels: &[(usize, &str)]) -> HashMap<String, Vec<String>> {
+fn marks_of(kernels: &[(usize, &str)]) -> Vec<Vec<String>> {
     let parts = Vec::from_iter(kernels.iter().map(|(_, name)| split(name)));
     // A word's second use in a name counts as another word. The empty word stands for the family.
     let numbered = Vec::from_iter(parts.iter().map(|(stem, words)| {
@@ -111,11 +211,7 @@ fn marks_of(kernels: &[(usize, &str)]) -> HashMap<String, Vec<String>> {
         marks.dedup();
         marks
     };
-    kernels
-        .iter()
-        .zip(&numbered)
-        .map(|((_, name), words)| (name.to_string(), marks(words)))
-        .collect()
+    numbered.iter().map(marks).collect()
 }
 
 /// A functor or a tile's size says more than a type or a flag.
@@ -124,45 +220,21 @@ fn is_telling(word: &str) -> bool {
     is_tile(&word) || word.contains("functor") || word.ends_with("ops") || word.ends_with("_cuda")
 }
 
-fn distinct(
-    kernels: &[(usize, &str)],
-    marks: &HashMap<String, Vec<String>>,
-    width: usize,
-) -> HashMap<String, String> {
-    let label = |name: &str, width: usize| {
-        let (plain, own) = (fitted(name, width), &marks[name]);
-        if own.iter().all(|mark| plain.contains(mark)) {
-            return plain;
-        }
-        let (stem, own) = (printable(split(name).0), own.join(","));
-        let own = shorten(
-            &own,
-            width
-                .saturating_sub(display_width(&stem).min(LEAST_STEM) + 3)
-                .max(4),
-        );
-        let stem = shorten(&stem, width.saturating_sub(display_width(&own) + 3).max(4));
-        if name.contains('<') {
-            format!("{stem}<…{own}>")
-        } else {
-            format!("{stem}…{own}")
-        }
-    };
-    let mut uses = HashMap::<String, usize>::default();
-    let labels = Vec::from_iter(kernels.iter().map(|(_, name)| label(name, width)));
-    labels
-        .iter()
-        .for_each(|label| *uses.entry(label.clone()).or_default() += 1);
-    let each = kernels.iter().zip(labels).map(|(&(rank, name), own)| {
-        let number = format!(" #{rank}");
-        let own = if uses[&own] == 1 {
-            own
-        } else {
-            label(name, width.saturating_sub(number.len())) + &number
-        };
-        (name.to_owned(), own)
-    });
-    each.collect()
+/// The most of a name that fits and still shows its marks.
+fn marked(name: &str, marks: &[String], width: usize) -> String {
+    let plain = fitted(name, width);
+    if marks.iter().all(|mark| plain.contains(mark)) {
+        return plain;
+    }
+    let (stem, own) = (printable(split(name).0), marks.join(","));
+    let room = width.saturating_sub(display_width(&stem).min(LEAST_STEM) + 3);
+    let own = shorten(&own, room.max(4));
+    let stem = shorten(&stem, width.saturating_sub(display_width(&own) + 3).max(4));
+    if name.contains('<') {
+        format!("{stem}<…{own}>")
+    } else {
+        format!("{stem}…{own}")
+    }
 }
 
 #[cfg(test)]
@@ -170,14 +242,8 @@ mod tests {
     use super::*;
 
     fn labels(names: &[&'static str], width: usize) -> Vec<String> {
-        let (labels, kernels) = (Labels::default(), || {
-            names.iter().copied().enumerate().collect()
-        });
-        Vec::from_iter(
-            names
-                .iter()
-                .map(|name| labels.of(name, width, kernels).unwrap()),
-        )
+        let labels = Labels::of(names.iter().copied());
+        names.iter().map(|name| labels.get(name, width)).collect()
     }
 
     #[test]
@@ -201,6 +267,21 @@ mod tests {
             "Cijk…MT128x128x64",
         ];
         assert_eq!(labels(&names, 18), expected);
+    }
+
+    #[test]
+    fn a_shape_keeps_its_geometry_or_else_gets_its_number() {
+        let names = ["512x8", "64"].map(|grid| format!("void at::fill<4>(int) grid={grid} wg=256"));
+        let by_shape = Labels {
+            by: GroupBy::Shape,
+            ..Labels::default()
+        };
+        let labels = by_shape.with_groups(names.iter().map(String::as_str));
+        assert_eq!(
+            labels.get(&names[0], 32),
+            "at::fill<…>(…) grid=512x8 wg=256"
+        );
+        assert_eq!(labels.get(&names[1], 16), "at::fill<…> #1");
     }
 
     #[test]

@@ -142,15 +142,6 @@ pub(super) fn dispatch_stats(report: &Report<'_>) -> Table {
 
 /// A row for each fact of each GPU that ran a chosen launch.
 pub fn system_facts(report: &Report<'_>) -> Table {
-    facts(report, false)
-}
-
-/// The same for people: a label gives the unit.
-pub(super) fn labelled_facts(report: &Report<'_>) -> Table {
-    facts(report, true)
-}
-
-fn facts(report: &Report<'_>, is_labelled: bool) -> Table {
     let mut table = Table::new(["host", "gpu_id", "field", "value", "flags"]);
     for agent in report.agents() {
         let recorded = &report.workload.recording().agents[agent];
@@ -158,17 +149,28 @@ fn facts(report: &Report<'_>, is_labelled: bool) -> Table {
             let flags = Flags::default()
                 .with_if(Flag::Assumed, row.assumed)
                 .to_string();
-            let field = if is_labelled { row.label } else { row.field };
             table.push([
                 recorded.host.as_str().into(),
                 recorded.gpu_id.into(),
-                field.into(),
+                row.field.into(),
                 row.value.into(),
                 flags.into(),
             ]);
         }
     }
     table
+}
+
+/// One GPU's facts for people: a label, which gives the unit, and a value.
+pub(super) fn labelled_facts(
+    report: &Report<'_>,
+    agent: usize,
+) -> impl Iterator<Item = [String; 2]> + use<> {
+    let facts = report.workload.gpus[agent].system_info().into_iter();
+    facts.filter(|fact| fact.field != "command").map(|fact| {
+        let doubt = if fact.assumed { " (assumed)" } else { "" };
+        [fact.label, format!("{}{doubt}", fact.value)]
+    })
 }
 
 impl Report<'_> {

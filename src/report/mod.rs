@@ -18,6 +18,7 @@ pub mod markdown;
 mod memory_chart;
 pub mod metric_list;
 mod names;
+mod next_steps;
 pub mod operators;
 mod page;
 pub mod plan;
@@ -34,10 +35,11 @@ pub mod work;
 
 pub use data::{write_metrics_csv, write_tables_to_folder};
 pub use gaps::{missing_counters_note, uncertain_note};
-pub use html::write_html;
+pub use html::{write_html, write_samples_html};
 pub use json::write_json;
 pub use labels::Labels;
 pub use lists::{kernel_stats, other_numbering, system_facts, what_ran};
+pub use next_steps::write_next_steps;
 pub use page::Page;
 pub use summary_data::{write_summary_csv, write_summary_json};
 pub use text::{extent, write_kernel_list, write_summary, write_system, write_text};
@@ -45,7 +47,7 @@ pub use units::TimeUnit;
 
 use crate::analysis::roofline::Roofline;
 use crate::analysis::timeline::JobTimeline;
-use crate::analysis::{Analysis, Diagnosis, Workload};
+use crate::analysis::{Analysis, Diagnosis, GroupBy, Workload};
 use crate::base::table::Table;
 use crate::catalog::Selection;
 
@@ -59,7 +61,14 @@ pub struct Report<'a> {
     pub timeline: Option<&'a JobTimeline>,
     pub selection: &'a Selection,
     pub options: &'a Options,
-    pub labels: Labels,
+    pub labels: Labels<'a>,
+}
+
+impl Report<'_> {
+    /// A group's or a kernel's label, in at most `width` columns.
+    fn name(&self, label: &str, width: usize) -> String {
+        self.labels.get(label, width)
+    }
 }
 
 /// How a report looks. Only `time_unit` reaches CSV and JSON.
@@ -121,6 +130,17 @@ impl Default for Options {
             has_all_findings: true,
             names_points: false,
         }
+    }
+}
+
+/// Such as `Kernels` or `Dispatches`.
+fn plural_title(by: GroupBy) -> String {
+    let (first, rest) = by.name().split_at(1);
+    match by {
+        GroupBy::All => "All".into(),
+        GroupBy::Gpu => "GPUs".into(),
+        GroupBy::Dispatch => "Dispatches".into(),
+        _ => format!("{}{rest}s", first.to_uppercase()),
     }
 }
 

@@ -1,27 +1,7 @@
 //! Kernel names, shortened for display only.
 
-use super::Report;
-use crate::analysis::GroupBy;
 use crate::base::table::{display_width, shorten};
 use crate::base::text::printable;
-
-impl Report<'_> {
-    pub(super) fn name(&self, label: &str, width: usize) -> String {
-        match self.options.name_depth {
-            _ if self.analysis.by == GroupBy::Range
-                && self
-                    .analysis
-                    .groups
-                    .iter()
-                    .any(|group| group.label == label) =>
-            {
-                fitted_path(label, width)
-            }
-            Some(depth) => fitted(&without_nesting(label, depth), width),
-            None => self.labels.in_analysis(self.analysis, label, width),
-        }
-    }
-}
 
 /// The shapes say more than their types, a bias or the namespace.
 fn fitted_operator(label: &str, width: usize) -> String {
@@ -37,7 +17,7 @@ fn fitted_operator(label: &str, width: usize) -> String {
 }
 
 /// The innermost ranges of a path that fit.
-fn fitted_path(path: &str, width: usize) -> String {
+pub(super) fn fitted_path(path: &str, width: usize) -> String {
     let path = printable(path);
     let tails = path
         .match_indices('/')
@@ -54,12 +34,7 @@ pub(super) fn fitted(name: &str, width: usize) -> String {
     if display_width(&name) <= width {
         return name.into_owned();
     }
-    if let Some(at) = name
-        .rfind(" grid=")
-        .filter(|at| name.len() - at + 12 <= width)
-    {
-        return fitted(&name[..at], width - (name.len() - at)) + &name[at..];
-    } else if name.ends_with(']') && !name.contains(['(', '<']) {
+    if name.ends_with(']') && !name.contains(['(', '<']) {
         return fitted_operator(&name, width);
     }
     let name = name
@@ -102,7 +77,7 @@ pub(super) fn is_tile(word: &str) -> bool {
 }
 
 /// Empties the brackets that are nested `depth` deep, counting from 1.
-fn without_nesting(name: &str, depth: usize) -> String {
+pub(super) fn without_nesting(name: &str, depth: usize) -> String {
     let mut kept = String::new();
     let mut level = 0_usize;
     for c in name.chars() {
@@ -120,14 +95,6 @@ fn without_nesting(name: &str, depth: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_shape_keeps_its_geometry() {
-        assert_eq!(
-            fitted("void at::native::fill<4>(int) grid=512x8 wg=256", 32),
-            "fill<…> grid=512x8 wg=256"
-        );
-    }
 
     #[test]
     fn an_operator_keeps_its_name_and_its_shapes() {

@@ -2,18 +2,21 @@
 
 use std::io;
 
-use super::names::fitted;
+use super::labels::Labels;
 use super::page::{Page, STRONG};
 use super::units::{duration, figure, percent};
 use super::with_source;
 use crate::analysis::Workload;
+use crate::analysis::launches::heaviest_first;
 use crate::analysis::operators::{Node, OperatorTree};
-use crate::base::table::{Cell, Table, display_width, shorten};
-use crate::base::text::{counted, printable};
+use crate::base::table::{Cell, Table, display_width};
+use crate::base::text::counted;
 
 /// What the figures take of a line.
 const FIXED_COLUMNS: usize = 36;
 const KERNEL_MARK: &str = "▸ ";
+pub(super) const COUNTED_NOTE: &str =
+    "The times come from a counted run, in which kernels do not overlap.";
 
 pub fn table(workload: &Workload, tree: &OperatorTree) -> Table {
     let mut table = Table::new([
@@ -68,6 +71,8 @@ pub fn write_text(
         "range, module or operator",
     ]);
     let width = page.width.saturating_sub(FIXED_COLUMNS);
+    let kernels = kernel_labels(tree);
+    let names = Labels::of(shown.iter().map(|node| &*node.label.name));
     for node in &shown {
         let indent = " ".repeat(node.depth.min(width / 3));
         let figures = [
@@ -79,7 +84,11 @@ pub fn write_text(
         table.push(
             [
                 &figures[..],
-                &[format!("{indent}{}", description(node, width - indent.len())).into()],
+                &[format!(
+                    "{indent}{}",
+                    description(node, &names, width - indent.len())
+                )
+                .into()],
             ]
             .concat(),
         );
@@ -94,7 +103,7 @@ pub fn write_text(
                 Cell::Figure(duration(time_ns)),
                 Cell::Empty,
                 Cell::Empty,
-                format!("{indent} {KERNEL_MARK}{}", fitted(kernel, room)).into(),
+                format!("{indent} {KERNEL_MARK}{}", kernels.get(kernel, room)).into(),
             ]);
         }
     }
@@ -109,15 +118,21 @@ pub fn write_text(
         }
     }
     if workload.recording().is_serialized {
-        note += " The times come from a counted run, in which kernels do not overlap.";
+        note = format!("{note} {COUNTED_NOTE}");
     }
     page.note(&format!(
         "{note} `rocpmc analyze --by operator` says why an operator is slow."
     ))
 }
 
+fn kernel_labels(tree: &OperatorTree) -> Labels<'_> {
+    let own = tree.nodes.iter().flat_map(|node| &node.kernels);
+    let kernels = heaviest_first(own.map(|(name, time_ns)| (name, *time_ns)));
+    Labels::of(kernels.into_iter().map(|(name, _)| &**name))
+}
+
 /// The name and a matrix operator's rate, with the inputs if there is room.
-fn description(node: &Node, width: usize) -> String {
+pub(super) fn description(node: &Node, names: &Labels<'_>, width: usize) -> String {
     let rate = node
         .matrix_work
         .tflops()
@@ -132,6 +147,6 @@ fn description(node: &Node, width: usize) -> String {
     if display_width(&whole) <= width {
         whole
     } else {
-        shorten(&printable(&format!("{}{rate}", node.label.name)), width).into_owned()
+        names.get(&node.label.name, width.saturating_sub(rate.len()).max(16)) + &rate
     }
 }

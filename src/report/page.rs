@@ -126,6 +126,22 @@ impl<'a> Page<'a> {
         self.annotated_table(table, |_, _| Ok(()))
     }
 
+    /// A table whose names get `name_width` columns, or fewer if it would not fit. Cutting them
+    /// afterwards could take what tells them apart.
+    pub fn named_table(
+        &mut self,
+        name_width: usize,
+        table: impl Fn(usize) -> Table,
+    ) -> io::Result<()> {
+        const NARROWEST: usize = 16;
+        let fits = |table: &Table| {
+            let lines = table.text_lines();
+            lines.iter().all(|line| display_width(line) <= self.width)
+        };
+        let fitting = (NARROWEST..=name_width).rev().map(&table).find(fits);
+        self.table(fitting.unwrap_or_else(|| table(NARROWEST)))
+    }
+
     /// Calls `after_row` with the position of each row once it is written.
     pub fn annotated_table(
         &mut self,

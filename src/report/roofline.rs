@@ -204,7 +204,7 @@ fn position(value: f64, [low, high]: [i32; 2]) -> f64 {
     (value.log10() - f64::from(low)) / f64::from(high - low)
 }
 
-pub(super) fn decade_label(power: i32) -> String {
+fn decade_label(power: i32) -> String {
     match power {
         -1 => "0.1".to_owned(),
         -2..=17 => abbreviated(10_f64.powi(power)),

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::names::fitted;
+use super::labels::Labels;
 use super::page::{Page, STRONG};
 use super::units::percent;
 use super::with_source;
@@ -18,6 +18,8 @@ use crate::recording::dispatch::{Measure, STALL_REASONS};
 use crate::recording::import::read_text;
 
 pub const LINE_TABLES: &str = "Add -gline-tables-only to hipcc, which leaves the code as it is; for Triton, unset TRITON_DISABLE_LINE_INFO";
+pub(super) const CHARGED_NOTE: &str =
+    "charged: a wait counts for the load or store that it waits for.";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum By {
@@ -141,12 +143,18 @@ impl Sources {
     /// The text of a line where that is known, and else its instruction.
     pub fn code_of(&mut self, place: &Place, by: By) -> String {
         let line = place.line.filter(|_| by == By::Line);
-        line.and_then(|line| self.line(&place.file, line))
-            .unwrap_or_else(|| place.instruction.to_string())
+        let text = line.and_then(|line| self.line(&place.file, line));
+        text.unwrap_or_else(|| place.instruction.to_string())
     }
 
     pub fn line(&mut self, file: &str, line: u32) -> Option<String> {
-        let lines = self.texts.entry(file.to_owned()).or_insert_with(|| {
+        let text = self.lines(file).get(line as usize - 1)?;
+        Some(printable(text.trim()).into_owned())
+    }
+
+    /// Empty if the file is not here, or may not be shown.
+    pub fn lines(&mut self, file: &str) -> &[String] {
+        self.texts.entry(file.to_owned()).or_insert_with(|| {
             let path = Path::new(file);
             let extension = path.extension().unwrap_or_default();
             let is_source = SOURCE_EXTENSIONS
@@ -162,12 +170,56 @@ impl Sources {
                 return Vec::new();
             }
             let text = read_text(path).unwrap_or_default();
-            text.lines().map(|line| line.trim().to_owned()).collect()
-        });
-        lines
-            .get(line as usize - 1)
-            .map(|text| printable(text).into_owned())
+            text.lines()
+                .map(|line| line.replace('\t', "    "))
+                .collect()
+        })
     }
+}
+
+/// A name for each of the first `count` kernels. Builds of one name are numbered.
+pub(super) fn titles(lines: &HotLines, count: usize, width: usize) -> Vec<String> {
+    let labels = Labels::of(lines.kernels.iter().map(|kernel| &*kernel.name));
+    let mut builds = HashMap::<&str, usize>::new();
+    let mut titles = Vec::new();
+    for kernel in lines.kernels.iter().take(count) {
+        let build = builds.entry(&kernel.name).or_default();
+        *build += 1;
+        let suffix = if *build > 1 {
+            format!(", build {build}")
+        } else {
+            String::new()
+        };
+        titles.push(match &*kernel.name {
+            "" => format!("(kernel not recorded){suffix}"),
+            name => labels.get(name, width.saturating_sub(suffix.len())) + &suffix,
+        });
+    }
+    titles
+}
+
+pub(super) fn is_charged(spots: &[Spot]) -> bool {
+    spots.iter().any(|spot| spot.charged != spot.samples)
+}
+
+/// A row of figures for each spot, with shares of `all` samples.
+pub(super) fn sample_table(spots: &[Spot], all: u64) -> Table {
+    let pct = |count: u64| percent(Some(100.0 * count as f64 / all as f64));
+    let is_charged = is_charged(spots);
+    let mut table = Table::new(["samples", "%", "charged %", "waits for"]);
+    for spot in spots {
+        let reason = spot.stall_reason().map(|(reason, _)| {
+            let known = STALL_REASONS.iter().find(|it| it.0 == reason);
+            known.map_or(reason, |it| it.1)
+        });
+        table.push([
+            spot.samples.into(),
+            pct(spot.samples),
+            is_charged.then(|| pct(spot.charged)).into(),
+            reason.into(),
+        ]);
+    }
+    table
 }
 
 /// Lists `listed` rows for each of as many kernels.
@@ -189,58 +241,23 @@ pub fn write_text(
     )?;
     page.notice(workload.stand_in())?;
     let (mut sources, mut charges) = (Sources::of_workload(workload), false);
-    let pct = |count: u64| percent(Some(100.0 * count as f64 / lines.samples as f64));
-    for kernel in lines.kernels.iter().take(listed) {
-        let name = if kernel.name.is_empty() {
-            "(kernel not recorded)"
-        } else {
-            &kernel.name
-        };
-        page.heading(&format!(
-            "{}: {}",
-            fitted(name, page.width.saturating_sub(24)),
-            counted(kernel.samples, "sample")
-        ))?;
+    let titles = titles(lines, listed, page.width.saturating_sub(24));
+    for (kernel, title) in lines.kernels.iter().zip(titles) {
+        page.heading(&format!("{title}: {}", counted(kernel.samples, "sample")))?;
         let by = by.within(kernel);
         let mut rows = rows(kernel, by);
         rows.sort_by_key(|spot| std::cmp::Reverse(spot.samples.max(spot.charged)));
-        let is_charged = rows.iter().any(|spot| spot.charged != spot.samples);
-        charges |= is_charged;
-        let mut table = Table::new([
-            "samples",
-            "%",
-            "charged %",
-            "waits for",
-            "line",
-            "offset",
-            "code",
-        ]);
-        for spot in rows.iter().take(listed) {
-            let (place, position) = (&spot.place, position(&spot.place));
-            let meaning = |reason: &str| {
-                STALL_REASONS
-                    .iter()
-                    .find(|it| it.0 == reason)
-                    .map_or(reason.to_owned(), |it| it.1.to_owned())
-            };
-            table.push([
-                spot.samples.into(),
-                pct(spot.samples),
-                if is_charged {
-                    pct(spot.charged)
-                } else {
-                    Cell::Empty
-                },
-                spot.stall_reason()
-                    .map(|it| meaning(it.0))
-                    .as_deref()
-                    .into(),
-                position.as_deref().into(),
-                place
-                    .offset
-                    .filter(|_| by == By::Instruction)
-                    .map(|it| Cell::Figure(format!("{it:#x}")))
-                    .into(),
+        charges |= is_charged(&rows);
+        let mut table = sample_table(&rows, lines.samples);
+        table.rows.truncate(listed);
+        table
+            .columns
+            .extend(["line", "offset", "code"].map(String::from));
+        for (row, Spot { place, .. }) in table.rows.iter_mut().zip(&rows) {
+            let offset = place.offset.filter(|_| by == By::Instruction);
+            row.extend([
+                position(place).into(),
+                offset.map(|it| Cell::Figure(format!("{it:#x}"))).into(),
                 known(&shorten(&sources.code_of(place, by), page.width / 2)),
             ]);
         }
@@ -253,10 +270,7 @@ pub fn write_text(
             .iter()
             .any(|it| it.spots.len() > listed && rows(it, by).len() > listed);
     let notes = [
-        (
-            charges,
-            "charged: a wait counts for the load or store that it waits for.",
-        ),
+        (charges, CHARGED_NOTE),
         (is_cut, "--max-stat-num N lists more, and --format csv all."),
     ];
     let notes = Vec::from_iter(notes.iter().filter(|it| it.0).map(|it| it.1));

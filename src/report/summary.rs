@@ -13,7 +13,9 @@ use crate::analysis::{
 use crate::base::table::{Cell, Table, display_width, grouped};
 use crate::recording::dispatch::is_known_collective;
 
-const DETAILED_FINDINGS: usize = 3;
+pub(super) const DETAILED_FINDINGS: usize = 3;
+/// A kernel with less of the time is not worth a reader's first minute.
+const LEAST_PCT: f64 = 1.0;
 /// What the figures, the bound and the limiter take of a line.
 const FIXED_COLUMNS: usize = 52;
 
@@ -63,8 +65,6 @@ impl Report<'_> {
 
     /// The best finding of each group, for a list that one kernel should not fill.
     pub(super) fn leading_findings(&self, count: usize) -> Vec<(usize, &Finding)> {
-        /// Advice on a kernel with less of the time is not worth a reader's first minute.
-        const LEAST_PCT: f64 = 1.0;
         let (mut findings, groups) = (self.ranked_findings(), &self.analysis.groups);
         let heaviest_pct = groups
             .iter()
@@ -169,7 +169,7 @@ pub(super) fn write(report: &Report<'_>, page: &mut Page<'_>) -> io::Result<()> 
         .max();
     let name_width =
         page.width - FIXED_COLUMNS - finding_width.unwrap_or(0).max("top finding".len());
-    page.table(verdict_table(report, &shown, name_width))?;
+    page.named_table(name_width, |width| verdict_table(report, &shown, width))?;
     let mut notes = load_legend(&shown);
     let short: Vec<String> = shown
         .iter()
@@ -196,7 +196,7 @@ pub(super) fn write(report: &Report<'_>, page: &mut Page<'_>) -> io::Result<()> 
         page.note(&note)?;
         command.map_or(Ok(()), |command| page.line(FAINT, &format!("  {command}")))?;
     }
-    write_matrix_rates(report, &shown, page)?;
+    write_rates(report, &shown, name_width, page)?;
     for (place, (index, finding)) in report
         .leading_findings(DETAILED_FINDINGS)
         .into_iter()
@@ -219,27 +219,49 @@ pub(super) fn write(report: &Report<'_>, page: &mut Page<'_>) -> io::Result<()> 
         .try_for_each(|text| page.paragraph(PLAIN, "", text))
 }
 
-fn write_matrix_rates(
+/// A table of its own, since the verdicts leave no room for these beside a telling name.
+fn write_rates(
     report: &Report<'_>,
     shown: &[(usize, &Group, &Diagnosis)],
+    name_width: usize,
     page: &mut Page<'_>,
 ) -> io::Result<()> {
-    let mut table = Table::new(["#", "matrix operator", "TFLOP/s", "% of peak"]);
-    for &(index, group, diagnosis) in shown {
-        if let Some(tflops) = diagnosis.matrix_work.tflops() {
-            table.push([
-                report.number_of(index).into(),
-                group.label.as_str().into(),
-                Cell::Figure(figure(tflops)),
-                percent(diagnosis.matrix_work.peak_pct()),
-            ]);
-        }
-    }
-    if table.rows.is_empty() {
+    let rated = Vec::from_iter(shown.iter().enumerate().filter(|(place, (_, group, it))| {
+        let is_heavy = *place == 0 || group.time_pct >= Some(LEAST_PCT);
+        it.matrix_work.tflops().is_some() || is_heavy && it.tflops().or(it.gbps()).is_some()
+    }));
+    if rated.is_empty() {
         return Ok(());
     }
     page.gap()?;
-    page.table(table)
+    // A kernel keeps the label that it has above. An operator's shapes explain its rate.
+    let name_width = match report.analysis.by {
+        GroupBy::Operator => page.width,
+        _ => name_width,
+    };
+    page.named_table(name_width, |width| {
+        let by = report.analysis.by.name();
+        let mut table = Table::new(["#", by, "mean", "TFLOP/s", "% of peak", "GB/s"]);
+        for &(_, &(index, group, diagnosis)) in &rated {
+            let [tflops, gbps] = rate_cells(diagnosis);
+            table.push([
+                report.number_of(index).into(),
+                report.name(&group.label, width).into(),
+                report.duration(group.time.mean().filter(|_| group.kernel.is_some())),
+                tflops,
+                percent(diagnosis.matrix_work.peak_pct()),
+                gbps,
+            ]);
+        }
+        table.drop_empty_columns();
+        table
+    })
+}
+
+/// TFLOP/s and GB/s.
+pub(super) fn rate_cells(diagnosis: &Diagnosis) -> [Cell; 2] {
+    [(diagnosis.tflops(), 2), (diagnosis.gbps(), 0)]
+        .map(|(rate, decimals)| rate.map(|it| Cell::Figure(grouped(it, decimals))).into())
 }
 
 /// What the columns of loads and their marks mean.
@@ -295,7 +317,7 @@ pub(super) fn verdict_table(
     for &(index, group, diagnosis) in shown {
         table.push([
             report.number_of(index).into(),
-            report.name(&group.label, name_width.max(16)).into(),
+            report.name(&group.label, name_width).into(),
             percent(group.time_pct),
             load_cell(diagnosis.compute),
             load_cell(diagnosis.memory),
@@ -333,7 +355,12 @@ pub(super) fn write_for_group(
 }
 
 fn write_finding(finding: &Finding, page: &mut Page<'_>) -> io::Result<()> {
-    page.paragraph(PLAIN, "   Seen: ", &evidence_text(finding))?;
+    let evidence = Vec::from_iter(finding.evidence.iter().map(evidence_part)).join("; ");
+    page.paragraph(
+        PLAIN,
+        "   Seen: ",
+        &format!("{evidence} {}", basis_text(finding)),
+    )?;
     for (at, line) in line_texts(finding).iter().enumerate() {
         page.paragraph(PLAIN, if at == 0 { "   Look: " } else { "         " }, line)?;
     }
@@ -341,43 +368,35 @@ fn write_finding(finding: &Finding, page: &mut Page<'_>) -> io::Result<()> {
     gain_text(finding).map_or(Ok(()), |gain| page.paragraph(PLAIN, "   Gain: ", &gain))
 }
 
-pub(super) fn evidence_text(finding: &Finding) -> String {
-    let describe = |evidence: &Evidence| {
-        let unit = compact(&evidence.unit);
-        let number = if evidence.number.fract() == 0.0 {
-            grouped(evidence.number, 0)
-        } else {
-            figure(evidence.number)
-        };
-        let space = if unit.is_empty() || unit.starts_with('%') {
-            ""
-        } else {
-            " "
-        };
-        let id = evidence
-            .metric
-            .as_ref()
-            .map_or_else(String::new, |(id, _)| format!(" [{id}]"));
-        let margin = evidence
-            .margin
-            .map_or_else(String::new, |it| format!(" ± {}", figure(it)));
-        format!("{} {number}{margin}{space}{unit}{id}", evidence.label)
-    };
-    let doubt = if finding.flags.has(Flag::Unstable) {
-        " The launches behind this differ (unstable)."
+pub(super) fn evidence_part(evidence: &Evidence) -> String {
+    let unit = compact(&evidence.unit);
+    let number = if evidence.number.fract() == 0.0 {
+        grouped(evidence.number, 0)
     } else {
-        ""
+        figure(evidence.number)
     };
-    format!(
-        "{} ({}).{doubt}",
-        finding
-            .evidence
-            .iter()
-            .map(describe)
-            .collect::<Vec<_>>()
-            .join("; "),
-        finding.basis.name()
-    )
+    let space = if unit.is_empty() || unit.starts_with('%') {
+        ""
+    } else {
+        " "
+    };
+    let id = evidence
+        .metric
+        .as_ref()
+        .map_or_else(String::new, |(id, _)| format!(" [{id}]"));
+    let margin = evidence
+        .margin
+        .map_or_else(String::new, |it| format!(" ± {}", figure(it)));
+    format!("{} {number}{margin}{space}{unit}{id}", evidence.label)
+}
+
+/// What follows the evidence.
+pub(super) fn basis_text(finding: &Finding) -> String {
+    let doubt = match finding.flags.has(Flag::Unstable) {
+        true => " The launches behind this differ (unstable).",
+        false => "",
+    };
+    format!("({}).{doubt}", finding.basis.name())
 }
 
 pub(super) fn line_texts(finding: &Finding) -> Vec<String> {

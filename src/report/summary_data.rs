@@ -9,7 +9,7 @@ use super::summary::load_flags;
 use crate::analysis::{Finding, Flag, Missing};
 use crate::base::table::{self, Cell, Format, Table};
 
-const COLUMNS: [&str; 15] = [
+const COLUMNS: [&str; 16] = [
     "rank",
     "kernel",
     "pct",
@@ -25,6 +25,7 @@ const COLUMNS: [&str; 15] = [
     "memory_margin_pct",
     "tflops",
     "peak_pct",
+    "gbps",
 ];
 
 fn summary_row(report: &Report<'_>, index: usize) -> Option<[Cell; COLUMNS.len()]> {
@@ -57,8 +58,9 @@ fn summary_row(report: &Report<'_>, index: usize) -> Option<[Cell; COLUMNS.len()
             .into(),
         diagnosis.compute.and_then(|load| load.margin_pct).into(),
         diagnosis.memory.and_then(|load| load.margin_pct).into(),
-        diagnosis.matrix_work.tflops().into(),
+        diagnosis.tflops().into(),
         diagnosis.matrix_work.peak_pct().into(),
+        diagnosis.gbps().into(),
     ])
 }
 

@@ -179,20 +179,7 @@ pub fn write_system(report: &Report<'_>, page: &mut Page<'_>) -> io::Result<()> 
     };
     page.heading("1.1 System Info")?;
     let recording = report.workload.recording();
-    let facts = report.workload.gpus[agent]
-        .system_info()
-        .into_iter()
-        .filter(|fact| fact.field != "command");
-    let facts = facts.map(|fact| {
-        [
-            fact.label.to_string(),
-            format!(
-                "{}{}",
-                fact.value,
-                if fact.assumed { " (assumed)" } else { "" }
-            ),
-        ]
-    });
+    let facts = lists::labelled_facts(report, agent);
     let (short, mut long): (Vec<_>, Vec<_>) =
         facts.partition(|[_, value]| value.len() <= LONGEST_IN_COLUMNS);
     long.extend(command_line(recording).map(|command| ["Command".into(), command]));

@@ -5,17 +5,21 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use super::gaps::command_line;
-use super::names::fitted;
+use super::labels::Labels;
 use super::page::{ALERT, FAINT, Page, STRONG};
 use super::units::{duration, percent};
 use super::with_source;
 use crate::analysis::launches::LaunchList;
-use crate::analysis::timeline::{Gap, GapDoubt, GpuTimeline, JobTimeline, Pace, SHORT_GAP_NS};
+use crate::analysis::timeline::{
+    Gap, GapDoubt, GpuTimeline, JobTimeline, Outlier, Pace, SHORT_GAP_NS,
+};
 use crate::analysis::{StandIn, Workload};
 use crate::base::table::{self, Cell, CsvRows, Object, Table, grouped};
 use crate::base::text::counted;
 use crate::recording::dispatch::Site;
 
+pub(super) const GAPS: &str = "Longest gaps";
+pub(super) const OUTLIERS: &str = "Launches that stand out";
 const NAME_WIDTH: usize = 40;
 const GPU_COLUMNS: [&str; 13] = [
     "host",
@@ -79,7 +83,7 @@ pub fn pace_warning(timeline: &JobTimeline) -> Option<String> {
                 format!(
                     " The longest gap is {}, before {}.",
                     time(gap.duration_ns),
-                    place(&gap.after, NAME_WIDTH)
+                    place(&labels_of(timeline), &gap.after, NAME_WIDTH)
                 )
             });
             Some(format!("{idle}, so faster kernels gain little.{gap}"))
@@ -87,8 +91,12 @@ pub fn pace_warning(timeline: &JobTimeline) -> Option<String> {
     }
 }
 
+pub(super) fn labels_of(timeline: &JobTimeline) -> Labels<'_> {
+    Labels::of(timeline.kernels.iter().map(|name| &**name))
+}
+
 /// A kernel, with its operator if there is room.
-fn place(site: &Site, width: usize) -> String {
+fn place(labels: &Labels<'_>, site: &Site, width: usize) -> String {
     let operator = site
         .range
         .rsplit('/')
@@ -97,9 +105,9 @@ fn place(site: &Site, width: usize) -> String {
     match operator {
         Some(operator) => format!(
             "{} in {operator}",
-            fitted(&site.kernel, width - operator.len() - 4)
+            labels.get(&site.kernel, width - operator.len() - 4)
         ),
-        None => fitted(&site.kernel, width),
+        None => labels.get(&site.kernel, width),
     }
 }
 
@@ -152,6 +160,39 @@ pub fn write_text(
             ),
         )?;
     }
+    page.gap()?;
+    page.table(gpu_table(timeline))?;
+    legend(timeline).try_for_each(|text| page.note(&text))?;
+    let labels = labels_of(timeline);
+    let figures = if timeline.gpus.len() > 1 { 38 } else { 25 };
+    let [of_gaps, of_outliers] = [
+        page.width.saturating_sub(figures) / 2,
+        page.width.saturating_sub(44),
+    ]
+    .map(|width| width.max(16));
+    let lists = [
+        (
+            GAPS,
+            gap_table(timeline, &longest_gaps(timeline, listed), &labels, of_gaps),
+        ),
+        (
+            OUTLIERS,
+            outlier_table(
+                timeline,
+                &worst_outliers(timeline, listed),
+                &labels,
+                of_outliers,
+            ),
+        ),
+    ];
+    for (heading, table) in lists.into_iter().filter(|it| !it.1.rows.is_empty()) {
+        page.heading(heading)?;
+        page.table(table)?;
+    }
+    Ok(())
+}
+
+pub(super) fn gpu_table(timeline: &JobTimeline) -> Table {
     let mut table = Table::new([
         "gpu",
         "launches",
@@ -182,22 +223,23 @@ pub fn write_text(
         table.push([&figures[..], &collectives].concat());
     }
     table.drop_empty_columns();
-    let alone = if table.columns.len() > 6 {
-        " alone: no other kernel ran beside the collectives."
-    } else {
-        ""
+    table
+}
+
+/// What the columns of [`gpu_table`] mean.
+pub(super) fn legend(timeline: &JobTimeline) -> impl Iterator<Item = String> {
+    let alone = match timeline.gpus.iter().any(|gpu| gpu.collective_ns > 0) {
+        true => " alone: no other kernel ran beside the collectives.",
+        false => "",
     };
-    page.gap()?;
-    page.table(table)?;
-    page.note(&format!(
+    let columns = format!(
         "idle: no kernel ran, though a copy may have. short gaps: under {} us.{alone}",
         SHORT_GAP_NS / 1000
-    ))?;
-    if timeline.is_window {
-        page.note("The filters chose the span, from their first launch to their last. Every launch in it counts.")?;
-    }
-    write_gaps(timeline, listed, page)?;
-    write_outliers(timeline, listed, page)
+    );
+    let window = "The filters chose the span, from their first launch to their last. Every launch in it counts.";
+    [columns]
+        .into_iter()
+        .chain(timeline.is_window.then(|| window.to_owned()))
 }
 
 fn gpu_cell(timeline: &JobTimeline, gpu: &GpuTimeline) -> Cell {
@@ -206,69 +248,63 @@ fn gpu_cell(timeline: &JobTimeline, gpu: &GpuTimeline) -> Cell {
         .into()
 }
 
-fn write_list(heading: &str, mut table: Table, page: &mut Page<'_>) -> io::Result<()> {
-    if table.rows.is_empty() {
-        return Ok(());
-    }
-    table.drop_empty_columns();
-    page.heading(heading)?;
-    page.table(table)
+pub(super) fn longest_gaps(timeline: &JobTimeline, count: usize) -> Vec<(&GpuTimeline, &Gap)> {
+    let gpus = timeline.gpus.iter();
+    let mut gaps = Vec::from_iter(gpus.flat_map(|gpu| gpu.gaps.iter().map(move |gap| (gpu, gap))));
+    gaps.sort_by_key(|(_, gap)| -gap.duration_ns);
+    gaps.truncate(count);
+    gaps
 }
 
-fn write_gaps(timeline: &JobTimeline, listed: usize, page: &mut Page<'_>) -> io::Result<()> {
-    let mut gaps = Vec::from_iter(
-        timeline
-            .gpus
-            .iter()
-            .flat_map(|gpu| gpu.gaps.iter().map(move |gap| (gpu, gap))),
-    );
-    gaps.sort_by_key(|(_, gap)| -gap.duration_ns);
+pub(super) fn gap_table(
+    timeline: &JobTimeline,
+    gaps: &[(&GpuTimeline, &Gap)],
+    labels: &Labels<'_>,
+    name_width: usize,
+) -> Table {
     let mut table = Table::new(["gpu", "gap", "at", "kernel before", "kernel after"]);
-    let width = (page
-        .width
-        .saturating_sub(if timeline.gpus.len() > 1 { 38 } else { 25 })
-        / 2)
-    .max(16);
-    for (gpu, gap) in gaps.into_iter().take(listed) {
+    for (gpu, gap) in gaps {
         let [length, at] =
             [gap.duration_ns, gap.start_ns - gpu.start_ns].map(|ns| Cell::Figure(time(ns)));
-        table.push([
-            gpu_cell(timeline, gpu),
-            length,
-            at,
-            place(&gap.before, width).into(),
-            place(&gap.after, width).into(),
-        ]);
+        let [before, after] =
+            [&gap.before, &gap.after].map(|it| place(labels, it, name_width).into());
+        table.push([gpu_cell(timeline, gpu), length, at, before, after]);
     }
-    write_list("Longest gaps", table, page)
+    table.drop_empty_columns();
+    table
 }
 
-fn write_outliers(timeline: &JobTimeline, listed: usize, page: &mut Page<'_>) -> io::Result<()> {
-    let mut all = Vec::from_iter(
-        timeline
-            .gpus
-            .iter()
-            .flat_map(|gpu| gpu.outliers.iter().map(move |it| (gpu, it))),
-    );
+pub(super) fn worst_outliers(
+    timeline: &JobTimeline,
+    count: usize,
+) -> Vec<(&GpuTimeline, &Outlier)> {
+    let gpus = timeline.gpus.iter();
+    let mut all = Vec::from_iter(gpus.flat_map(|gpu| gpu.outliers.iter().map(move |it| (gpu, it))));
     all.sort_by(|(_, a), (_, b)| {
         (b.launch.duration_ns - b.median_ns).total_cmp(&(a.launch.duration_ns - a.median_ns))
     });
+    all.truncate(count);
+    all
+}
+
+pub(super) fn outlier_table(
+    timeline: &JobTimeline,
+    outliers: &[(&GpuTimeline, &Outlier)],
+    labels: &Labels<'_>,
+    name_width: usize,
+) -> Table {
     let mut table = Table::new(["gpu", "dispatch", "time", "× median", "kernel"]);
-    for (gpu, it) in all.into_iter().take(listed) {
-        let [time, factor] = [
-            duration(it.launch.duration_ns),
-            grouped(it.launch.duration_ns / it.median_ns, 1),
-        ]
-        .map(Cell::Figure);
+    for (gpu, it) in outliers {
         table.push([
             gpu_cell(timeline, gpu),
             it.dispatch_id.into(),
-            time,
-            factor,
-            place(&it.site, page.width.saturating_sub(44).max(16)).into(),
+            Cell::Figure(duration(it.launch.duration_ns)),
+            Cell::Figure(grouped(it.launch.duration_ns / it.median_ns, 1)),
+            place(labels, &it.site, name_width).into(),
         ]);
     }
-    write_list("Launches that stand out", table, page)
+    table.drop_empty_columns();
+    table
 }
 
 fn gpu_row(timeline: &JobTimeline, gpu: &GpuTimeline) -> [Cell; GPU_COLUMNS.len()] {

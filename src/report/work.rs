@@ -2,11 +2,11 @@
 
 use std::io;
 
+use super::Report;
 use super::page::{Page, STRONG};
-use super::source::{By, Sources, known, position, rows};
+use super::source::{By, Sources, known, position, rows, titles};
 use super::summary::top_finding;
 use super::units::{abbreviated, percent};
-use super::{Report, names::fitted};
 use crate::analysis::hot_lines::{HotLines, Spot};
 use crate::analysis::{Diagnosis, Group, Workload};
 use crate::base::table::{Cell, Table, grouped, shorten};
@@ -14,6 +14,7 @@ use crate::base::text::counted;
 use crate::recording::dispatch::Measure;
 
 pub(super) const LEGEND: &str = "instr %: the share of all instructions. FLOPs and bytes are those of a launch. `rocpmc source` shows the counts by line.";
+pub(super) const LINES_LEGEND: &str = "lines: the cache lines of each access. extra: those beyond what its bytes would fill. conflicts: cycles lost in LDS.";
 
 fn short(count: Option<f64>) -> Cell {
     count.map_or(Cell::Empty, |count| Cell::Figure(abbreviated(count)))
@@ -39,7 +40,7 @@ pub(super) fn kernel_table(
         let figure = |name| diagnosis.figures.get(name).copied();
         table.push([
             report.number_of(index).into(),
-            report.name(&group.label, name_width.max(16)).into(),
+            report.name(&group.label, name_width).into(),
             percent(group.instructions_pct),
             group.launch_count.into(),
             short(figure("flops")),
@@ -52,7 +53,7 @@ pub(super) fn kernel_table(
 }
 
 /// A line may cost much with few instructions, if each of them takes many cycles or cache lines.
-fn cost(spot: &Spot) -> u64 {
+pub(super) fn cost(spot: &Spot) -> u64 {
     let measures = [
         Measure::Executions,
         Measure::ConflictCycles,
@@ -76,50 +77,55 @@ pub fn write_lines(
     page.paragraph(STRONG, "", &format!("{path}: {all} instructions"))?;
     page.notice(workload.stand_in())?;
     let mut sources = Sources::of_workload(workload);
-    for kernel in lines.kernels.iter().take(listed) {
-        let name = fitted(&kernel.name, page.width.saturating_sub(32));
+    let titles = titles(lines, listed, page.width.saturating_sub(32));
+    for (kernel, title) in lines.kernels.iter().zip(titles) {
         page.heading(&format!(
-            "{name}: {}",
+            "{title}: {}",
             counted(kernel.samples, "instruction")
         ))?;
         let by = by.within(kernel);
         let mut rows = rows(kernel, by);
         rows.sort_by_key(|spot| std::cmp::Reverse(cost(spot)));
-        let mut table = Table::new([
-            "instr",
-            "lanes %",
-            "FLOPs",
-            "bytes",
-            "lines",
-            "extra",
-            "conflicts",
-            "line",
-            "code",
-        ]);
-        for spot in rows.iter().take(listed) {
-            let some = |measure| Some(spot.count(measure) as f64).filter(|&count| count > 0.0);
-            let lanes = some(Measure::Lanes)
-                .map(|on| 100.0 * on / (on + spot.count(Measure::IdleLanes) as f64));
-            let offset = spot.place.offset.map(|it| format!("{it:#x}"));
-            table.push([
-                short(some(Measure::Executions)),
-                lanes.map_or(Cell::Empty, |pct| Cell::Figure(grouped(pct, 0))),
-                short(some(Measure::Flops)),
-                short(some(Measure::Bytes)),
-                short(some(Measure::CacheLines)),
-                short(some(Measure::ExtraCacheLines)),
-                short(some(Measure::ConflictCycles)),
-                position(&spot.place).or(offset).as_deref().into(),
-                known(&shorten(
-                    &sources.code_of(&spot.place, by),
-                    page.width / 2 - 10,
-                )),
+        rows.truncate(listed);
+        let mut table = count_table(&rows);
+        table.columns.extend(["line", "code"].map(String::from));
+        for (row, Spot { place, .. }) in table.rows.iter_mut().zip(&rows) {
+            let offset = place.offset.map(|it| format!("{it:#x}"));
+            row.extend([
+                position(place).or(offset).into(),
+                known(&shorten(&sources.code_of(place, by), page.width / 2 - 10)),
             ]);
         }
         table.drop_empty_columns();
         page.table(table)?;
     }
-    page.note(
-        "lines: the cache lines of each access. extra: those beyond what its bytes would fill. conflicts: cycles lost in LDS. --format csv lists all.",
-    )
+    page.note(&format!("{LINES_LEGEND} --format csv lists all."))
+}
+
+/// A row of counts for each spot.
+pub(super) fn count_table(spots: &[Spot]) -> Table {
+    let mut table = Table::new([
+        "instr",
+        "lanes %",
+        "FLOPs",
+        "bytes",
+        "lines",
+        "extra",
+        "conflicts",
+    ]);
+    for spot in spots {
+        let some = |measure| Some(spot.count(measure) as f64).filter(|&count| count > 0.0);
+        let lanes = some(Measure::Lanes)
+            .map(|on| 100.0 * on / (on + spot.count(Measure::IdleLanes) as f64));
+        table.push([
+            short(some(Measure::Executions)),
+            lanes.map_or(Cell::Empty, |pct| Cell::Figure(grouped(pct, 0))),
+            short(some(Measure::Flops)),
+            short(some(Measure::Bytes)),
+            short(some(Measure::CacheLines)),
+            short(some(Measure::ExtraCacheLines)),
+            short(some(Measure::ConflictCycles)),
+        ]);
+    }
+    table
 }

@@ -70,6 +70,18 @@ impl Diagnosis {
             .map(|_| Vec::from_iter(self.limiters.iter().map(|load| load.unit)).join("+"))
     }
 
+    /// From a matrix operator's shapes where those are known, and else from the counters.
+    pub fn tflops(&self) -> Option<f64> {
+        self.matrix_work
+            .tflops()
+            .or(self.figures.get("tflops").copied())
+    }
+
+    /// The traffic behind L2.
+    pub fn gbps(&self) -> Option<f64> {
+        self.figures.get("gbps").copied()
+    }
+
     /// A rule that is silent for want of counters rules nothing out.
     pub fn rules_out(&self, key: &str) -> bool {
         let mut rules = SPEC.rule.iter().zip(&self.ruled_out);
@@ -151,13 +163,8 @@ impl Rules {
         let diagnose = |group: &Group| {
             let mut observations = Observations::of_clock(group);
             let mut diagnosis = self.verdict(group, &observations);
-            let figures = self.figures.iter().filter(|_| !group.counters_are_dead);
-            diagnosis.figures = figures
-                .filter_map(|&(name, formula)| {
-                    Some((name, trusted(observations.value(group, formula))?))
-                })
-                .collect();
             let Some(kernel) = group.main_kernel() else {
+                diagnosis.figures = self.figures_of(group, &observations);
                 return diagnosis;
             };
             // Samples cannot be shared out among builds of one name.
@@ -169,6 +176,7 @@ impl Rules {
             diagnosis.code =
                 code.and_then(|(code, listing)| self.static_code(group, code, listing));
             observations.add_all(workload, group, &diagnosis, &run);
+            diagnosis.figures = self.figures_of(group, &observations);
             sampled
                 .filter(|_| !workload.is_emulated())
                 .inspect(|it| observations.add_samples(it));
@@ -204,6 +212,19 @@ impl Rules {
             diagnosis
         };
         analysis.groups.par_iter().map(diagnose).collect()
+    }
+
+    /// They are printed without a margin, so they must be as precise as a metric.
+    fn figures_of(
+        &self,
+        group: &Group,
+        observations: &Observations,
+    ) -> BTreeMap<&'static str, f64> {
+        let figures = self.figures.iter().filter(|_| !group.counters_are_dead);
+        let value = |formula| trusted(observations.value(group, formula).if_supported());
+        figures
+            .filter_map(|&(name, formula)| Some((name, value(formula)?)))
+            .collect()
     }
 }
 

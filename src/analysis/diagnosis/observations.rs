@@ -78,12 +78,10 @@ impl Observations {
             .into_iter()
             .chain(group.peak_clock_mhz())
             .reduce(f64::min);
-        Self(
-            clock_mhz
-                .map(|mhz| ("clock_ghz", mhz / 1e3))
-                .into_iter()
-                .collect(),
-        )
+        let clock = clock_mhz.map(|mhz| ("clock_ghz", mhz / 1e3));
+        // Until the machine code says otherwise, a counted operation is one.
+        let packing = [("fp16_packing", 1.0), ("fp32_packing", 1.0)];
+        Self(clock.into_iter().chain(packing).collect())
     }
 
     pub fn value(&self, group: &Group, formula: ExtraIndex) -> Value {

@@ -64,7 +64,7 @@ pub(super) static FIELDS: &[Field] = &[
     text("version", "Recorder's format"),
     text("hostname", "Host"),
     text("cpu_model", "CPU"),
-    text("cpu_memory", "CPU memory"),
+    text("cpu_memory", "CPU memory, KiB"),
     text("sbios", "System BIOS"),
     text("linux_distro", "Linux distribution"),
     text("linux_kernel_version", "Linux kernel"),

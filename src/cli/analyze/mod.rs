@@ -20,13 +20,14 @@ use super::source;
 use super::view::{ComputeArgs, FilterArgs, nothing_matched, resolve_blocks};
 use super::{Exit, compare};
 use crate::analysis::launches::LaunchList;
+use crate::analysis::story::{MOST_LAUNCHES, Story};
 use crate::analysis::timeline::JobTimeline;
 use crate::analysis::{Filter, GroupBy, Inquiry, Query, Study, Workload};
 use crate::base::log;
 use crate::base::table::Table;
 use crate::catalog::{Definitions, Selection};
 use crate::cli::view::log_warnings;
-use crate::report::{self, Report};
+use crate::report::{self, Labels, Report};
 
 /// Report which kernel is slow, and why
 #[derive(Debug, clap::Args)]
@@ -84,6 +85,9 @@ pub struct Args {
     /// From rocprof-compute
     #[arg(long, visible_alias = "verify-deps", hide = true)]
     dependency: bool,
+    /// The command that made the workload and takes these flags, if the workload will not stay.
+    #[arg(skip)]
+    pub caller: Option<String>,
 }
 
 const EXAMPLES: &str = "\
@@ -232,8 +236,9 @@ impl Args {
                 timeline: timeline.as_ref(),
                 selection,
                 options: &options,
-                labels: Default::default(),
+                labels: Labels::of_analysis(analysis, options.name_depth),
             },
+            &query.filter,
             &inputs,
         )?;
         Ok(Exit::Fine)
@@ -241,13 +246,11 @@ impl Args {
 
     /// For the first screen, where the gaps can be the job's own.
     fn timeline(&self, workload: &Workload, inquiry: &Inquiry) -> Option<JobTimeline> {
-        /// The timeline holds each launch in memory, which a report otherwise never does.
-        const MOST_LAUNCHES: usize = 5_000_000;
-        let is_for_people = !matches!(
+        let is_text = matches!(
             self.destination.format(),
-            ReportFormat::Csv | ReportFormat::Json
+            ReportFormat::Text | ReportFormat::Markdown
         );
-        let is_wanted = is_for_people && !inquiry.skips_diagnoses && inquiry.query.filter.is_open();
+        let is_wanted = is_text && !inquiry.skips_diagnoses && inquiry.query.filter.is_open();
         if !is_wanted || workload.recording().is_serialized {
             return None;
         }
@@ -305,7 +308,7 @@ impl Args {
         })
     }
 
-    fn write(&self, report: &Report<'_>, inputs: &Inputs) -> anyhow::Result<()> {
+    fn write(&self, report: &Report<'_>, filter: &Filter, inputs: &Inputs) -> anyhow::Result<()> {
         let (format, to) = (self.destination.format(), &self.destination);
         if let Some(folder) = &self.save_dfs {
             report::write_tables_to_folder(report, folder, &|file| inputs.spare(file))
@@ -316,8 +319,15 @@ impl Args {
             ReportFormat::Html if self.list_stats || self.specs => bail!(
                 "the HTML report holds those lists; ask for it without --list-stats or --specs"
             ),
-            ReportFormat::Html => to.write(|out| report::write_html(report, out)),
-            ReportFormat::Text | ReportFormat::Markdown if self.summary => {
+            ReportFormat::Html => {
+                let story = Story::new(report.workload, filter)?;
+                to.write(|out| report::write_html(report, &story, out))
+            }
+            ReportFormat::Text if self.summary => to.write_page(|page| {
+                report::write_summary(report, page)?;
+                report::write_next_steps(report, self.caller.as_deref(), page)
+            }),
+            ReportFormat::Markdown if self.summary => {
                 to.write_page(|page| report::write_summary(report, page))
             }
             ReportFormat::Markdown => bail!("Markdown is for the first screen; add --summary"),

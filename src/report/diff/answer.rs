@@ -4,7 +4,7 @@ use super::{DiffReport, number, short_label, signed_duration, signed_pct, time_w
 use crate::analysis::Group;
 use crate::analysis::diff::{Change, Estimate, GateOutcome, Judgement, Pair, Verdict};
 use crate::base::text::counted;
-use crate::report::names::fitted;
+use crate::report::plural_title;
 use crate::report::units::duration;
 
 const NAME_WIDTH: usize = 50;
@@ -86,7 +86,7 @@ impl DiffReport<'_> {
                 .max_by(|a, b| a.time.sum().total_cmp(&b.time.sum()))?;
             Some((
                 sign * group.time.sum(),
-                format!("{} is {word}", fitted(&group.label, NAME_WIDTH)),
+                format!("{} is {word}", self.labels.get(&group.label, NAME_WIDTH)),
             ))
         };
         let causes = [
@@ -172,13 +172,8 @@ impl DiffReport<'_> {
             .iter()
             .filter(|(count, _)| *count > 0)
             .map(|(count, what)| format!("{count} {what}"));
-        let (first, rest) = comparison.new.analysis.by.name().split_at(1);
-        let ending = if rest.ends_with("ch") { "es" } else { "s" };
-        format!(
-            "{}{rest}{ending}: {}.",
-            first.to_uppercase(),
-            Vec::from_iter(parts).join(", ")
-        )
+        let title = plural_title(comparison.new.analysis.by);
+        format!("{title}: {}.", Vec::from_iter(parts).join(", "))
     }
 
     /// A line for each gate, and for the kernels that failed it or left it undecided.
@@ -195,7 +190,10 @@ impl DiffReport<'_> {
             Some(_) => number(side),
         };
         let failures = outcome.failures.iter().map(|failure| {
-            let (kernel, new) = (fitted(&failure.kernel, NAME_WIDTH), shown(&failure.new));
+            let (kernel, new) = (
+                self.labels.get(&failure.kernel, NAME_WIDTH),
+                shown(&failure.new),
+            );
             match &failure.change {
                 Some(change) => format!(
                     "{kernel}: {} -> {new} ({})",
@@ -206,7 +204,10 @@ impl DiffReport<'_> {
             }
         });
         let undecided = outcome.undecided.iter().map(|(kernel, reason)| {
-            format!("{}: undecided, since {reason}", fitted(kernel, NAME_WIDTH))
+            format!(
+                "{}: undecided, since {reason}",
+                self.labels.get(kernel, NAME_WIDTH)
+            )
         });
         let mut lines = Vec::from_iter(failures.chain(undecided).take(self.listed_kernels));
         let more = outcome.failures.len() + outcome.undecided.len() - lines.len();

@@ -6,7 +6,7 @@ mod html;
 mod text;
 mod work;
 
-use super::names::fitted;
+use super::Labels;
 use super::units::{compact, duration, figure};
 use crate::analysis::diff::{
     Change, Comparison, Estimate, GateOutcome, MetricChange, Pair, Side, Verdict,
@@ -22,12 +22,28 @@ pub struct DiffReport<'a> {
     pub listed_kernels: usize,
     /// Whether the text has every selected metric, rather than those that explain the time.
     pub lists_all_metrics: bool,
-    pub labels: super::Labels,
+    pub labels: Labels<'a>,
+}
+
+/// For the groups of the new side, and those of the base that have other names.
+pub fn labels_of<'a>(comparison: &Comparison<'a>) -> Labels<'a> {
+    let renamed = comparison.pairs.iter().filter(|pair| is_renamed(pair));
+    let others = renamed
+        .map(|pair| pair.groups[0])
+        .chain(comparison.gone.iter().copied());
+    Labels::of_analysis(&comparison.new.analysis, None).with_groups(others.map(|it| &*it.label))
 }
 
 impl DiffReport<'_> {
     fn sides(&self) -> [(&'static str, &Side<'_>); 2] {
         [("base", self.comparison.base), ("new", self.comparison.new)]
+    }
+
+    fn unpaired(&self) -> [(&'static str, &[&Group]); 2] {
+        [
+            ("Gone: only in base", &self.comparison.gone),
+            ("New: only in new", &self.comparison.added),
+        ]
     }
 
     fn stand_in(&self) -> Option<StandIn> {
@@ -134,25 +150,22 @@ impl DiffReport<'_> {
     }
 }
 
-fn short_label(report: &DiffReport<'_>, pair: &Pair<'_>, width: usize) -> String {
+fn is_renamed(pair: &Pair<'_>) -> bool {
     let [base, new] = pair.groups.map(|group| {
-        group
-            .kernel
-            .as_ref()
-            .map_or(group.label.as_str(), |kernel| &kernel.name)
+        let name = group.kernel.as_ref().map(|kernel| &*kernel.name);
+        name.unwrap_or(&group.label).replace(' ', "")
     });
-    if base.replace(' ', "") == new.replace(' ', "") {
-        let analysis = &report.comparison.new.analysis;
-        report
-            .labels
-            .in_analysis(analysis, &pair.groups[1].label, width)
-    } else {
-        format!(
-            "{} -> {}",
-            fitted(base, width / 2 - 2),
-            fitted(new, width / 2 - 2)
-        )
+    base != new
+}
+
+fn short_label(report: &DiffReport<'_>, pair: &Pair<'_>, width: usize) -> String {
+    if !is_renamed(pair) {
+        return report.labels.get(&pair.groups[1].label, width);
     }
+    let both = pair
+        .groups
+        .map(|it| report.labels.get(&it.label, width / 2 - 2));
+    both.join(" -> ")
 }
 
 /// How the verdict and the findings of a kernel moved.
@@ -168,9 +181,24 @@ fn diagnosis_lines(pair: &Pair<'_>) -> Vec<String> {
     let mut lines = Vec::from_iter(
         (are_known && before != after).then(|| format!("Bound: {before} -> {after}")),
     );
-    for (label, ours, theirs) in [("Findings gone", base, new), ("Findings new", new, base)] {
-        let keys = ours.findings.iter().map(|finding| finding.key);
-        let only: Vec<&str> = keys.filter(|key| theirs.rules_out(key)).collect();
+    // A kernel that no longer keeps a unit at its limit has not been mended.
+    let gone = match time_word(&pair.time) {
+        "slower" => "No longer reported, though it is slower",
+        _ => "Findings gone",
+    };
+    let kinds = [
+        ("No longer at a unit's limit", base, new, true),
+        (gone, base, new, false),
+        ("Now at a unit's limit", new, base, true),
+        ("Findings new", new, base, false),
+    ];
+    for (label, ours, theirs, is_done) in kinds {
+        let findings = ours.findings.iter().filter(|it| it.is_done == is_done);
+        let only = Vec::from_iter(
+            findings
+                .map(|it| it.key)
+                .filter(|key| theirs.rules_out(key)),
+        );
         lines.extend((!only.is_empty()).then(|| format!("{label}: {}", only.join(", "))));
     }
     lines
@@ -201,11 +229,11 @@ fn side_line(side: &Side<'_>) -> String {
     )
 }
 
-fn unpaired_table(groups: &[&Group], name_width: usize) -> Table {
+fn unpaired_table(report: &DiffReport<'_>, groups: &[&Group], name_width: usize) -> Table {
     let mut table = Table::new(["name", "launches", "total"]);
     for group in groups {
         table.push([
-            fitted(&group.label, name_width).into(),
+            report.labels.get(&group.label, name_width).into(),
             group.launch_count.into(),
             Cell::Figure(match group.instructions_pct {
                 Some(_) => format!("{} instructions", grouped(group.instructions, 0)),

@@ -56,14 +56,11 @@ impl DiffReport<'_> {
                 self.write_pair(pair, &metrics, page)?;
             }
         }
-        for (heading, groups) in [
-            ("Gone: only in base", &comparison.gone),
-            ("New: only in new", &comparison.added),
-        ] {
+        for (heading, groups) in self.unpaired() {
             if !groups.is_empty() {
                 page.heading(heading)?;
                 let (listed, more) = groups.split_at(groups.len().min(self.listed_kernels));
-                page.table(unpaired_table(listed, page.width - 25))?;
+                page.table(unpaired_table(self, listed, page.width - 25))?;
                 if !more.is_empty() {
                     page.note(&format!("{} more; --format csv lists all.", more.len()))?;
                 }
@@ -78,7 +75,9 @@ impl DiffReport<'_> {
             return page.note("No kernel has the same name on both sides; --base-kernel and --new-kernel pair two by hand.");
         }
         page.gap()?;
-        page.table(self.time_table(self.listed_kernels, page.width - FIGURE_COLUMNS))?;
+        page.named_table(page.width - FIGURE_COLUMNS, |width| {
+            self.time_table(self.listed_kernels, width)
+        })?;
         let mut note = match self.is_emulated() {
             true => "The figures are the instructions of all launches.".to_owned(),
             false => format!(

@@ -1,13 +1,16 @@
-//! The pictures of one kernel, as inline SVG: its launch times, its memory chart, its L2 channels.
+//! The pictures of one kernel: its launch times, its memory chart, its L2 channels.
+
+use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
 use super::markup::{note, svg, svg_path, svg_text};
+use super::pages::Picture;
 use crate::analysis::Spread;
 use crate::catalog::{Row, Stat};
 use crate::report::data::MetricRow;
 use crate::report::memory_chart::{self as layout, Entry, Link, Unit};
-use crate::report::units::{compact, duration};
+use crate::report::units::{abbreviated, compact, duration};
 use crate::report::{Report, channels};
 
 /// A histogram of durations for each series, on one axis.
@@ -67,15 +70,16 @@ pub fn spread_chart(series: &[(&str, &Spread)]) -> Markup {
     }
 }
 
-pub(super) fn memory_chart(report: &Report<'_>, rows: &[MetricRow<'_>]) -> Markup {
+/// The memory chart without its figures, which all kernels share.
+pub(super) fn memory_frame() -> Markup {
     let at = |column: usize, line: usize| [column as f64 * 10.0, line as f64 * 19.0];
     let entries = |[column, line, width]: [usize; 3], entries: &[Entry]| {
         html! {
-            @for (offset, (label, name)) in entries.iter().enumerate() {
+            @for (offset, (label, _)) in entries.iter().enumerate() {
                 @if !label.is_empty() {
                     @let [x, y] = at(column, line + offset);
                     (svg_text([x, y + 17.0], "faint", label))
-                    (svg_text([at(column + width, 0)[0], y + 17.0], "end", &layout::figure_of(rows, name)))
+                    (svg_text([at(column + width, 0)[0], y + 17.0], "end figure", ""))
                 }
             }
         }
@@ -96,45 +100,46 @@ pub(super) fn memory_chart(report: &Report<'_>, rows: &[MetricRow<'_>]) -> Marku
         (svg_path("link", &format!("M{x} {y}v19l-5-7m5 7l5-7")))
     };
     let size = at(layout::WIDTH, layout::HEIGHT);
-    html! {
-        (svg("memory", size, "Memory chart; table 3.1 has its numbers", picture))
-        (note(&layout::caption(report)))
-    }
+    html! { .scroll { (svg("memory", size, "Memory chart; the table below has its numbers", picture)) } }
 }
 
-/// A square for each channel of the table's first metric, 16 to a row as on one XCD. The colour
-/// runs from zero to the highest value, so that an even load looks even.
-pub(super) fn heat_map(report: &Report<'_>, rows: &[MetricRow<'_>]) -> Markup {
-    const SHADES: f64 = 9.0;
+pub(super) fn memory_chart(report: &Report<'_>, rows: &[MetricRow<'_>]) -> Picture {
+    let of_units = layout::UNITS.iter().flat_map(|unit| unit.entries);
+    let entries = of_units.chain(layout::LINKS.iter().flat_map(|link| link.entries));
+    let labelled = entries.filter(|(label, _)| !label.is_empty());
+    let figures = labelled.map(|(_, name)| layout::figure_of(rows, name));
+    Picture::MemoryChart(
+        [layout::caption(report)]
+            .into_iter()
+            .chain(figures)
+            .collect(),
+    )
+}
+
+/// The channels of the table's first metric: its title, the highest value with its unit, the
+/// first channel's number, and then each one's value.
+pub(super) fn heat_map(report: &Report<'_>, rows: &[MetricRow<'_>]) -> Option<Picture> {
     let metric = channels::metrics_of(rows)[0];
     let of_metric = rows.iter().filter(|row| std::ptr::eq(row.metric, metric));
-    let values: Vec<(u32, Option<f64>)> = of_metric
+    let values: BTreeMap<u32, f64> = of_metric
         .filter_map(|row| match row.id.row {
-            Row::Number(channel) => Some((channel, report.value(row, Stat::Avg).get())),
+            Row::Number(channel) => Some((channel, report.value(row, Stat::Avg).get()?)),
             Row::EachChannel => None,
         })
         .collect();
     let highest = values
-        .iter()
-        .filter_map(|(_, value)| *value)
-        .fold(0.0, f64::max);
-    if highest == 0.0 {
-        return Markup::default();
-    }
+        .values()
+        .copied()
+        .reduce(f64::max)
+        .filter(|&it| it > 0.0)?;
+    let (first, last) = (*values.keys().next()?, *values.keys().next_back()?);
     let scale = format!(
-        "{} by channel, 16 to a row: from 0 (faint) to {} {} (strong).",
-        metric.title,
+        "{} {}",
         report.figure(highest),
         compact(&report.unit(metric))
     );
-    html! {
-        .heat role="img" aria-label="Heat map of L2 channels; the table below sums it up" {
-            @for (channel, value) in values {
-                @let shade = value.map_or(0.0, |value| (value / highest * SHADES).round().max(0.0));
-                @let figure = value.map_or("-".into(), |value| report.figure(value));
-                i class={ "h" (shade) } title={ (channel) ": " (figure) } {}
-            }
-        }
-        (note(&scale))
-    }
+    let figures =
+        (first..=last).map(|at| values.get(&at).map_or("-".into(), |&it| abbreviated(it)));
+    let head = [metric.title.clone(), scale, first.to_string()];
+    Some(Picture::HeatMap(head.into_iter().chain(figures).collect()))
 }

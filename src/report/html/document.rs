@@ -1,92 +1,156 @@
-//! The frame of a page: head, controls, a section for each kernel, and the metrics' meanings.
+//! The frame of a page: its head, the way to each view, the views that all pages have, its data.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use serde_json::Value;
 
-use super::markup::{Text, fold, note, prose};
+use super::markup::{Text, note, prose};
+use super::pages::Pages;
 use crate::analysis::glossary::TERMS;
-use crate::catalog::Metric;
+use crate::analysis::{Finding, StandIn};
 
 const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
+/// Each comes after those that it imports.
+const MODULES: [&str; 14] = [
+    include_str!("script/dom.js"),
+    include_str!("script/data.js"),
+    include_str!("script/address.js"),
+    include_str!("script/glossary.js"),
+    include_str!("script/tables.js"),
+    include_str!("script/kernel.js"),
+    include_str!("script/metric.js"),
+    include_str!("script/search.js"),
+    include_str!("script/tree.js"),
+    include_str!("script/chart.js"),
+    include_str!("script/timeline.js"),
+    include_str!("script/roofline.js"),
+    include_str!("script/theme.js"),
+    include_str!("script/main.js"),
+];
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
-/// Sections are added until the page has this many bytes, which keeps it small enough to mail.
-const SIZE_BUDGET: usize = 4_000_000;
-/// The most rows of a list.
-pub const MOST_LISTED: usize = 500;
 
-pub fn alerts(warnings: &[String]) -> Markup {
-    html! { @for warning in warnings.iter().take(MOST_LISTED) { p.alert { (Text(warning)) } } }
+pub struct Document<'a> {
+    pub title: String,
+    pub stand_in: Option<StandIn>,
+    /// The page opens with the first.
+    pub views: Vec<View>,
+    /// The glossary explains these too.
+    pub findings: Vec<&'a Finding>,
+    pub pages: Pages<'a>,
 }
 
-/// Adds sections, each with its name, for as long as the budget lasts. There are `count` in all.
-pub fn with_sections(
-    top: Markup,
-    all: impl Iterator<Item = (String, Markup)>,
-    count: usize,
-) -> Markup {
-    let (mut size, mut is_first) = (top.0.len(), true);
-    let fits = |(_, section): &(String, Markup)| {
-        size += section.0.len();
-        std::mem::take(&mut is_first) || size <= SIZE_BUDGET
-    };
-    let taken = Vec::from_iter(all.take_while(fits));
-    html! {
-        (top)
-        h2 { "Details" }
-        @if taken.len() < count {
-            (note(&format!("The first {} of {count} are here; -k chooses others.", taken.len())))
-        }
-        nav #controls hidden {
-            label { "Kernel " select #picker autocomplete="off" { @for (name, _) in &taken { option { (Text(name)) } } } }
-            label { "Search " input #search type="search" placeholder="kernel, metric or word ( / )"; }
-            label { input #explain type="checkbox"; " Show meanings" }
-            output #found {}
-        }
-        @for (number, (_, content)) in taken.iter().enumerate() {
-            "\n" section id={ "section-" (number) } tabindex="-1" { (content) }
+pub struct View {
+    /// Its address, without the `#`.
+    pub id: &'static str,
+    pub title: String,
+    pub content: Markup,
+    /// What the script draws it from.
+    pub data: Value,
+}
+
+impl View {
+    pub fn new(id: &'static str, title: &str, content: Markup) -> Self {
+        Self {
+            id,
+            title: title.into(),
+            content,
+            data: Value::Null,
         }
     }
 }
 
-pub fn write_page<'a>(
-    title: &str,
-    stand_in: Option<crate::analysis::StandIn>,
-    content: Markup,
-    metrics: impl Iterator<Item = &'a Metric>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let meanings = html! {
-        dl.meanings {
-            @for metric in metrics {
-                @let texts = [Some(&metric.description), metric.caveat.as_ref(), metric.advice.as_ref()];
-                dt { (metric.id) " " (Text(&metric.title)) }
-                dd { @for text in texts.into_iter().flatten() { (Text(text)) " " } "(" (metric.key) ")" }
-            }
+impl Document<'_> {
+    pub fn write(mut self, out: &mut dyn Write) -> io::Result<()> {
+        self.views.push(glossary(&self.findings));
+        let mut data = self.pages.data();
+        for view in self.views.iter_mut().filter(|view| !view.data.is_null()) {
+            data[view.id] = view.data.take();
         }
-    };
-    let page = html! {
-        (DOCTYPE) "\n"
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content=(POLICY);
-                title { "rocpmc: " (Text(title)) }
-                style { "\n" (PreEscaped(STYLE)) }
-            }
-            body {
-                main {
-                    header { h1 { (Text(title)) } button #theme type="button" hidden { "Light / dark" } }
-                    @if let Some(stand_in) = stand_in { p.alert { (stand_in.notice()) } }
-                    (content)
-                    (fold("What each metric means", false, meanings))
-                    (fold("Glossary", false, html! { dl.glossary { @for term in &*TERMS { dt { (term.word) } dd { (prose(&term.meaning)) } } } }))
+        let page = html! {
+            (DOCTYPE) "\n"
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta http-equiv="Content-Security-Policy" content=(POLICY);
+                    title { "rocpmc: " (Text(&self.title)) }
+                    style { "\n" (PreEscaped(STYLE)) }
                 }
-                script { "\n" (PreEscaped(SCRIPT)) }
+                body {
+                    (self.header())
+                    (self.main())
+                    (self.pages.templates())
+                    "\n" script #data type="application/json" { (embedded(&data)) }
+                    "\n" script type="module" { "\n" (script()) }
+                }
+            }
+        };
+        writeln!(out, "{}", page.0)
+    }
+
+    fn header(&self) -> Markup {
+        html! {
+            header {
+                h1 { (Text(&self.title)) }
+                @if let Some(stand_in) = self.stand_in { p.alert { (stand_in.notice()) } }
+                noscript { (note("The charts and each kernel's details need JavaScript.")) }
+            }
+            .bar {
+                nav aria-label="Views" { @for view in &self.views { a href={ "#" (view.id) } { (view.title) } } }
+                .controls {
+                    input #query type="search" autocomplete="off" aria-label="Search" placeholder="Search ( / )";
+                    button #theme type="button" { "Light / dark" }
+                }
             }
         }
+    }
+
+    fn main(&self) -> Markup {
+        html! {
+            main {
+                @for view in &self.views {
+                    "\n" section id=(view.id) { h2 tabindex="-1" { (view.title) } (view.content) }
+                }
+                section #kernel .scripted {
+                    .controls {
+                        select #picker autocomplete="off" aria-label="Details of" {}
+                        input.filter type="search" autocomplete="off" aria-label="Filter the metrics" placeholder="Filter the metrics";
+                        label { input #meanings type="checkbox" autocomplete="off"; " Show meanings" }
+                        output {}
+                    }
+                    .body {}
+                }
+                section #metric .scripted {}
+                section #search .scripted { h2 tabindex="-1" { "Search" } output {} .body {} }
+            }
+        }
+    }
+}
+
+fn glossary(findings: &[&Finding]) -> View {
+    // A finding's title and advice differ with the kernel, so the first one met stands for all.
+    let findings = BTreeMap::from_iter(findings.iter().rev().map(|it| (it.key, it)));
+    let entry = |word: &str, meaning: &str| html! { div data-at=(word) { dt { (word) } dd { (prose(meaning)) } } };
+    let content = html! {
+        dl {
+            @for term in &*TERMS { (entry(&term.word, &term.meaning)) }
+            @for (key, finding) in findings { (entry(key, &format!("A finding: {}.", finding.title))) }
+        }
     };
-    writeln!(out, "{}", page.0)
+    View::new("glossary", "Glossary", content)
+}
+
+/// Without a `<`, no name can end the element that holds the data.
+fn embedded(data: &Value) -> Markup {
+    PreEscaped(data.to_string().replace('<', "\\u003c"))
+}
+
+/// The modules as one, in which they need not import each other.
+fn script() -> Markup {
+    let lines = MODULES
+        .iter()
+        .flat_map(|module| module.split_inclusive('\n'));
+    PreEscaped(lines.filter(|line| !line.starts_with("import ")).collect())
 }

@@ -1,8 +1,9 @@
 //! The parts that pages are made of.
 
 use maud::{Markup, Render, html};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::analysis::glossary::term;
+use super::MOST_LISTED;
 use crate::base::table::Table;
 use crate::base::text::printable;
 
@@ -18,52 +19,95 @@ impl Render for Text<'_> {
 
 /// Our own text, in which backticks mark code.
 pub fn prose(text: &str) -> Markup {
-    html! { @for (number, part) in text.split('`').enumerate() { @if number % 2 == 1 { code { (part) } } @else { (part) } } }
+    html! { @for (number, part) in text.split('`').enumerate() { @if number % 2 == 1 { code { (Text(part)) } } @else { (Text(part)) } } }
 }
 
 pub fn note(text: &str) -> Markup {
-    html! { p.note { (Text(text)) } }
+    html! { p.note { (prose(text)) } }
 }
 
-pub fn fold(title: &str, is_open: bool, content: Markup) -> Markup {
-    html! { "\n" details open[is_open] { summary { (Text(title)) } (content) } }
+pub fn alerts(warnings: &[String]) -> Markup {
+    html! { @for warning in warnings.iter().take(MOST_LISTED) { p.alert { (prose(warning)) } } }
 }
 
-pub fn table(table: &Table) -> Markup {
-    rows(table, None, None)
+/// `key` is what an address calls it.
+pub fn fold(title: &str, key: &str, is_open: bool, content: Markup) -> Markup {
+    html! { "\n" details data-at=(key) open[is_open] { summary { (Text(title)) } (content) } }
 }
 
-/// A table whose rows are the page's sections, in order. The cells of one column link to them.
-pub fn linked_table(table: &Table, column: usize) -> Markup {
-    html! { .list tabindex="0" { (rows(table, None, Some(column))) } }
+/// The address of the row or fold with this key, in the view at `address`.
+pub fn at(address: &str, key: &str) -> String {
+    const SPECIAL: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b':');
+    format!("{address}?at={}", utf8_percent_encode(key, SPECIAL))
 }
 
-/// A table whose rows start with a metric's id, by which the script finds its meaning.
-pub fn metric_fold(title: &str, table: &Table, is_open: bool) -> Markup {
-    html! { @if !table.rows.is_empty() { (fold(title, is_open, rows(table, Some("metrics"), None))) } }
+pub fn link(address: Option<&str>, text: &str) -> Markup {
+    html! { @if let Some(address) = address { a href=(address) { (Text(text)) } } @else { (Text(text)) } }
 }
 
-/// End tags that HTML lets one leave out are left out: tables are most of the file.
-fn rows(table: &Table, class: Option<&str>, link_column: Option<usize>) -> Markup {
-    let is_numeric = |column: usize| table.rows.iter().any(|row| row[column].is_numeric());
-    let classes = Vec::from_iter((0..table.columns.len()).map(|at| is_numeric(at).then_some("n")));
+/// A box that hides the rows of its view that lack its words.
+pub fn row_filter(what: &str) -> Markup {
     html! {
-        table class=[class] {
+        .controls { input.filter type="search" autocomplete="off" aria-label=(what) placeholder=(what); output {} }
+    }
+}
+
+/// What a row has beyond its cells.
+#[derive(Default)]
+pub struct Row {
+    /// Where its name leads.
+    pub link: Option<String>,
+    /// The length of the bar behind its name.
+    pub share_pct: Option<f64>,
+    /// What an address calls it.
+    pub key: Option<String>,
+    /// Its place in a tree.
+    pub depth: Option<usize>,
+}
+
+impl Row {
+    pub fn linked(link: Option<String>) -> Self {
+        Self {
+            link,
+            ..Self::default()
+        }
+    }
+}
+
+pub fn table(table: &Table, name: &str) -> Markup {
+    rows(table, None, name, [])
+}
+
+/// `name` is the heading of the column that says what a row is. End tags that HTML lets one leave
+/// out are left out.
+pub fn rows(
+    table: &Table,
+    class: Option<&str>,
+    name: &str,
+    extras: impl IntoIterator<Item = Row>,
+) -> Markup {
+    let class_of = |(at, heading): (usize, &String)| match heading == name {
+        true => Some("name"),
+        false => table.is_numeric(at).then_some("n"),
+    };
+    let classes = Vec::from_iter(table.columns.iter().enumerate().map(class_of));
+    let extras = extras
+        .into_iter()
+        .chain(std::iter::repeat_with(Row::default));
+    html! {
+        .scroll { table class=[class] {
             thead; tr;
-            @for (name, class) in table.columns.iter().zip(&classes) { th class=[class] title=[link_column.and(term(name)).map(|term| &term.meaning)]; (Text(name)) }
+            @for (heading, class) in table.columns.iter().zip(&classes) { th class=[class]; (Text(heading)) }
             tbody;
-            @for (number, row) in table.rows.iter().enumerate() {
-                tr;
-                @for (column, cell) in row.iter().enumerate() {
-                    td class=[classes[column]];
-                    @if link_column == Some(column) {
-                        a href={ "#section-" (number) } { (cell.for_terminal(2)) }
-                    } @else {
-                        (cell.for_terminal(2))
-                    }
+            @for (cells, row) in table.texts().zip(extras) {
+                @let bar = row.share_pct.filter(|pct| pct.is_finite()).map(|pct| format!("--share:{pct:.1}%"));
+                tr data-at=[&row.key] data-depth=[row.depth] style=[bar];
+                @for (cell, class) in cells.iter().zip(&classes) {
+                    td class=[class];
+                    (link(row.link.as_deref().filter(|_| *class == Some("name")), cell))
                 }
             }
-        }
+        } }
     }
 }
 

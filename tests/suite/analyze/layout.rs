@@ -22,8 +22,9 @@ fn the_report_opens_with_a_summary_and_fits_100_columns() {
     assert_eq!(too_wide, [""; 0]);
 
     let summary = analyze(&torch, &["--summary"]).succeeds().stdout;
+    let (answer, _) = summary.split_once("\nMore:").unwrap();
     assert!(
-        text.starts_with(&summary) && summary.lines().count() <= 45,
+        text.starts_with(answer) && summary.lines().count() <= 45,
         "{summary}"
     );
     let heading: Vec<&str> = summary.lines().nth(2).unwrap().split_whitespace().collect();

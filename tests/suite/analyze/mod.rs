@@ -4,10 +4,13 @@ mod arithmetic;
 pub mod estimates;
 mod flags;
 mod inputs;
+mod labels;
 mod layout;
 mod recordings;
 mod roofline;
 mod sanity;
+mod summary;
+mod terms;
 
 use std::path::{Path, PathBuf};
 

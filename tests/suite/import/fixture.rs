@@ -83,6 +83,19 @@ pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     files
 }
 
+/// A kernel trace of rocprofv3. Each launch has a name, a queue, a start and an end, in microseconds.
+pub fn traced<'a>(launches: impl IntoIterator<Item = (&'a str, u32, u64, u64)>) -> Folder {
+    let header = "Kind,Agent_Id,Queue_Id,Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp,Workgroup_Size_X,Grid_Size_X\n";
+    let rows = (1..).zip(launches).map(|(id, (name, queue, start, end))| {
+        let name = name.replace('"', "\"\"");
+        format!("KERNEL_DISPATCH,Agent 1,{queue},{id},\"{name}\",{start}000,{end}000,64,64\n")
+    });
+    Folder::empty().with(
+        "1_kernel_trace.csv",
+        header.to_owned() + &String::from_iter(rows),
+    )
+}
+
 pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes.as_ref()).unwrap();

@@ -5,7 +5,7 @@ mod python;
 mod pytorch;
 mod stored;
 mod timeline;
-mod torch_trace;
+pub mod torch_trace;
 mod trace;
 
 use std::collections::BTreeMap;

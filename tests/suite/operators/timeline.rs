@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::run_on;
-use crate::suite::import::fixture::Folder;
+use crate::suite::import::fixture::traced;
 use crate::suite::launch::rig::{ONE_PASS, Rig};
 use crate::support::{Runnable, csv_rows, recording};
 
@@ -42,18 +42,6 @@ fn a_real_idle_gpu_is_the_first_thing_said() {
             "{lead}"
         );
     }
-}
-
-/// Each launch has a name, a queue, a start and an end, in microseconds.
-fn traced(launches: impl IntoIterator<Item = (&'static str, u32, u64, u64)>) -> Folder {
-    let header = "Kind,Agent_Id,Queue_Id,Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp,Workgroup_Size_X,Grid_Size_X\n";
-    let rows = (1..).zip(launches).map(|(id, (name, queue, start, end))| {
-        format!("KERNEL_DISPATCH,Agent 1,{queue},{id},{name},{start}000,{end}000,64,64\n")
-    });
-    Folder::empty().with(
-        "1_kernel_trace.csv",
-        header.to_owned() + &String::from_iter(rows),
-    )
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::suite::import::any_bytes::survives_damage;
 use crate::suite::import::fixture::{Folder, assert_holds, gzip};
 use crate::support::{Runnable, assert_close, rocpmc};
 
-fn event(category: &str, name: &str, at_us: f64, length_us: f64, arguments: Value) -> Value {
+pub fn event(category: &str, name: &str, at_us: f64, length_us: f64, arguments: Value) -> Value {
     json!({"ph": "X", "cat": category, "name": name, "pid": 9, "tid": 9, "ts": 3_743_411_000_000.0 + at_us, "dur": length_us, "args": arguments})
 }
 
