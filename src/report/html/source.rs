@@ -144,7 +144,12 @@ impl Listing<'_> {
                 .chain(["line", "code"]),
         );
         let mut extras = Vec::new();
-        for line in shown {
+        for &line in &shown {
+            if !text.is_empty() && !extras.is_empty() && !shown.contains(&(line - 1)) {
+                let skip = vec![Cell::Empty; table.columns.len() - 1];
+                table.push([skip, vec!["…".into()]].concat());
+                extras.push(Row::default());
+            }
             let spot = hot.get(&line);
             let own = text
                 .get((line as usize).wrapping_sub(1))

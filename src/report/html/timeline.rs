@@ -58,6 +58,9 @@ pub(super) fn view(story: &Story, links: &Links<'_>) -> Option<View> {
                 @if timeline.kernels.len() > COLOURS { span.key { "other kernels" } }
             }
             (note("A bar's height is the share of its time in which a kernel ran. Each row starts at its GPU's first launch. Drag to zoom."))
+            @if story.stretches.iter().flatten().any(|it| it.launches > 1) {
+                (note("Some launches are drawn together with their neighbours. `rocpmc export --trace FILE` has each one."))
+            }
         }
         (table(&gpu_table(timeline), "gpu"))
         @for text in legend(timeline) { (note(&text)) }

@@ -165,10 +165,10 @@ exports.sourceBesideSamples = async ({ page, rows, texts, expected }) => {
   await page.click("#summary .finding a[href^='#source']");
   assert.deepEqual(await texts(".sought .name"), ["    __syncthreads();"]);
   const lines = await rows();
-  assert.deepEqual(lines.map((cells) => number(cells[3])), [3, 4, 5, 6, 7, 10, 11, 12, 13, 14]);
+  assert.deepEqual(lines.map((cells) => cells[3] || cells[4]).join(" "), "3 4 5 6 7 … 10 11 12 13 14");
   assert.deepEqual(lines[1], ["", "", "", "4", "    step(4);"]);
   assert.deepEqual(lines[2], ["150", "75.0", "a barrier", "5", "    __syncthreads();"]);
-  assert.deepEqual(lines[7], ["50", "25.0", "", "12", `    // ${expected}`]);
+  assert.deepEqual(lines[8], ["50", "25.0", "", "12", `    // ${expected}`]);
   await page.click("text=By instruction");
   assert.deepEqual((await rows("details details")).map((cells) => cells.at(-1)), ["s_barrier", "v_add_f32 v0, v0, v1"]);
   await page.click("text=Its findings and metrics");
