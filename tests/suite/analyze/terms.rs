@@ -88,6 +88,9 @@ fn headings_engines_and_the_emulators_words_are_explained() {
         ("inline-shadow", "little memory"),
         ("supercollider", "reads again"),
         ("incomplete", "too little"),
+        ("unknown", "not measured"),
+        ("vL1D", "vector cache"),
+        ("UTCL1", "translations"),
         ("roofline", "lowest ceiling"),
     ];
     for (word, text) in cases {
