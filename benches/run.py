@@ -1,4 +1,4 @@
-"""Measures rocpmc beside its peers, and prints the table of docs/performance.md.
+"""Measures rocpmc beside its peers, for the figures of docs/performance.md.
 
 usage: python3 benches/run.py [ROCPMC] [--data DIR] [--only PART...]
 

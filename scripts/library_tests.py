@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs test programs of AMD's libraries, as Debian builds them, on the emulated GPU.
 
-    scripts/library_tests.py FOLDER [--arch A] [--check] [PROGRAM[=FILTER] ...]
+    scripts/library_tests.py FOLDER [--arch A] [--check|--seed] [PROGRAM[=FILTER] ...]
 
 FOLDER gets the unpacked packages, about 12 GB, and a log for each program. Nothing is installed.
 """
@@ -87,9 +87,10 @@ def run(arguments: argparse.Namespace, program: str, cases: str) -> bool:
     log_file = folder / f"{program}-{arguments.arch}.log"
     report = log_file.with_suffix(".json")
     report.unlink(missing_ok=True)
-    check = [arguments.rocpmc, "check", "--format=json", f"--output={report}", "--"]
+    check = [arguments.rocpmc, "check", "--format=json", f"--output={report}"]
+    check += ["--drop-barrier=each", "--"] if arguments.seed else ["--"]
     words = [arguments.rocpmc, "emulate", "--arch", arguments.arch, "--"]
-    words += (check if arguments.check else []) + command(folder, program, cases)
+    words += (check if arguments.check or arguments.seed else []) + command(folder, program, cases)
     start = time.monotonic()
     with log_file.open("wb") as out:
         limited = ["timeout", str(arguments.limit), *words]
@@ -102,8 +103,13 @@ def run(arguments: argparse.Namespace, program: str, cases: str) -> bool:
     skipped = count(r"\[  SKIPPED \].* ms\)$", log)
     line = f"{program:40} {passed:4} passed and {skipped:3} skipped of {planned[1] if planned else '?':>4}"
     if report.exists():
-        verdicts = [kernel["verdict"] for kernel in json.loads(report.read_text())["kernels"]]
+        found = json.loads(report.read_text())
+        verdicts = [kernel["verdict"] for kernel in found["kernels"]]
         line += "".join(f", {verdicts.count(it)} {it}" for it in sorted(set(verdicts)))
+        tried = [barrier["without"] for barrier in found["barriers"] if barrier["without"]]
+        harmful = [it["verdict"] for it in tried if it["changes_result"]]
+        if arguments.seed:
+            line += f", {harmful.count('race')} of {len(harmful)} harmful faults found"
     print(f"{line}; status {status}, {time.monotonic() - start:.0f} s", flush=True)
     return status == 0
 
@@ -114,6 +120,7 @@ def main() -> None:
     parser.add_argument("programs", nargs="*", metavar="PROGRAM[=FILTER]")
     parser.add_argument("--arch", default="gfx942")
     parser.add_argument("--check", action="store_true", help="also look for races")
+    parser.add_argument("--seed", action="store_true", help="also drop each barrier in turn")
     parser.add_argument("--limit", type=int, default=900, help="seconds for each program")
     parser.add_argument("--rocpmc", default=str(ROOT / "target/release/rocpmc"))
     arguments = parser.parse_intermixed_args()

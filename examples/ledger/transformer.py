@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 WIDTH, HIDDEN = 128, 256
 # The new tokens, and those of the whole context.
-STAGES = {"prefill": (128, 128), "decode": (1, 4096)}
+STAGES = {"prefill": (128, 128), "decode": (1, 2048)}
 Matrix = NDArray[np.float32]
 Shape = tuple[int, int]
 

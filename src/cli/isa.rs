@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Exit;
 use super::destination::{Destination, ReportFormat};
 use super::inputs::Inputs;
+use super::progress::while_busy;
 use crate::base::log;
 use crate::base::table::Format;
 use crate::base::terminal;
@@ -230,7 +231,7 @@ struct Stock {
 
 impl Stock {
     fn take(survey: &Survey, paths: &[PathBuf]) -> anyhow::Result<Self> {
-        let mut found = survey.run(paths)?;
+        let mut found = while_busy("decoding", || survey.run(paths))?;
         for error in &found.skipped {
             log::warn(format_args!("skipped: {error}"));
         }

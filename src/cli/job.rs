@@ -9,6 +9,7 @@ use super::Exit;
 use super::destination::{Destination, ReportFormat};
 use super::diff::parse_share;
 use super::inputs::Inputs;
+use super::progress::while_busy;
 use super::view::{FilterArgs, log_warnings, nothing_matched};
 use crate::analysis::launches::LaunchList;
 use crate::analysis::operators::OperatorTree;
@@ -104,7 +105,7 @@ pub fn operators(args: &OperatorsArgs) -> anyhow::Result<Exit> {
         !workload.is_emulated(),
         "the emulated GPU records neither ranges nor times; `rocpmc analyze` shows its counts"
     );
-    let tree = OperatorTree::new(&workload, &filter);
+    let tree = while_busy("reading", || OperatorTree::new(&workload, &filter));
     log_warnings(workload.recording());
     let tree = tree?;
     if tree.launches == 0 {
@@ -144,7 +145,9 @@ pub fn timeline(args: &TimelineArgs) -> anyhow::Result<Exit> {
             .write(|out| timeline::write_launches(&workload, &list, out))
             .map(|()| Exit::Fine);
     }
-    let job = JobTimeline::new(&workload, &list, args.max_stat_num);
+    let job = while_busy("reading", || {
+        JobTimeline::new(&workload, &list, args.max_stat_num)
+    });
     if job.gpus.is_empty() {
         log::error("none of these launches has a start and an end, so there is no timeline");
         return Ok(Exit::NoVerdict);

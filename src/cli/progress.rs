@@ -1,5 +1,6 @@
 //! A progress bar for long work. It appears only on a terminal, and only once the wait is felt.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -45,4 +46,19 @@ impl Tally {
 pub fn with_progress<T>(work: impl FnOnce(&(dyn Fn(f64) + Sync)) -> T) -> T {
     let tally = Tally::with_template("reading {bar:40} {percent:>3}%, {eta} left");
     work(&|share| tally.show((share * STEPS as f64) as usize, STEPS))
+}
+
+/// For work whose length is not known.
+pub fn while_busy<T>(doing: &str, work: impl FnOnce() -> T) -> T {
+    let tally = Tally::with_template(&format!("{doing} {{spinner}} {{elapsed}}"));
+    let (running, ended) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while ended.recv_timeout(QUIET_START) == Err(RecvTimeoutError::Timeout) {
+                tally.bar.tick();
+            }
+        });
+        let _running = running;
+        work()
+    })
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, bail};
 use super::Exit;
 use super::inputs::Inputs;
 use super::launch::LaunchFlags;
+use super::progress::while_busy;
 use crate::base::table::grouped;
 use crate::base::text::{counted, printable};
 use crate::base::{log, terminal};
@@ -80,7 +81,9 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         enough_steps: u64::MAX,
         stale_lds: 0,
     };
-    let outcome = dispatch.grid(&program, &memory).run(schedule, || ());
+    let outcome = while_busy("emulating", || {
+        dispatch.grid(&program, &memory).run(schedule, || ())
+    });
     let too_much = || {
         format!(
             "{name} needs more than {} MiB of memory; raise --max-memory",

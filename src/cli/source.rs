@@ -5,6 +5,7 @@ use clap::builder::PossibleValue;
 use super::Exit;
 use super::destination::{Destination, ReportFormat};
 use super::job::JobArgs;
+use super::progress::while_busy;
 use super::view::{CodeArgs, log_warnings};
 use crate::analysis::hot_lines::HotLines;
 use crate::analysis::{Filter, Workload};
@@ -65,7 +66,7 @@ pub fn report(
     listed: usize,
     to: &Destination,
 ) -> anyhow::Result<Exit> {
-    let lines = HotLines::new(workload, filter);
+    let lines = while_busy("reading", || HotLines::new(workload, filter));
     log_warnings(workload.recording());
     let lines = lines?;
     if lines.samples == 0 {

@@ -17,6 +17,9 @@ use crate::emulator::program::Program;
 use crate::emulator::step::{AccessKind, Action, Halt, Queue, Scope, SiteId, Space};
 use crate::isa::Family;
 
+/// A dword that no memory has.
+const ANY_FLAG: u64 = u64::MAX;
+
 /// What the watchers of one run share.
 pub struct Watch<'a> {
     pub program: &'a Program,
@@ -103,23 +106,23 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    /// A log does not show global addresses, so all its flags count as one.
+    /// A log shows neither global addresses nor when a read happened, so all its flags count as one.
     pub fn raise_any_flag(&mut self, wave: usize, site: SiteId, space: Space) {
         let ordering = &mut self.detector.ordering;
         let event = Event {
             serial: ordering.waves[wave].counters.issued + 1,
             ..Event::plain(site, 0, wave as u8, AccessKind::Atomic)
         };
-        if space == Space::Global {
-            ordering.raise_flags(&event, space, true, std::iter::once(0));
-        }
+        ordering.raise_flags(&event, space, true, std::iter::once(ANY_FLAG));
     }
 
     pub fn read_any_flag(&mut self, wave: usize) {
         let event = Event::plain(0, 0, wave as u8, AccessKind::Atomic);
-        self.detector
-            .ordering
-            .read_flags(&event, Space::Global, std::iter::once(0));
+        for space in [Space::Lds, Space::Global] {
+            self.detector
+                .ordering
+                .read_flags(&event, space, std::iter::once(ANY_FLAG));
+        }
     }
 
     fn note(

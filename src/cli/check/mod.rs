@@ -15,7 +15,7 @@ use super::Exit;
 use super::destination::Destination;
 use super::inputs::Inputs;
 use super::launch::{LaunchFlags, triple};
-use super::progress::Tally;
+use super::progress::{Tally, while_busy};
 use crate::base::installation::sysroot;
 use crate::base::log;
 use crate::base::table::Format;
@@ -265,8 +265,8 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
             let tally = Tally::new("checking launches");
             race::check_captures(captures, &job, &|done, all| tally.show(done, all))?
         }
-        (_, Some(file), _) => job.check_file(file)?,
-        (_, _, Some(workload)) => race::check_workload(workload, &job)?,
+        (_, Some(file), _) => while_busy("checking", || job.check_file(file))?,
+        (_, _, Some(workload)) => while_busy("checking", || race::check_workload(workload, &job))?,
         _ if args.command.is_empty() => {
             bail!("name a file, a workload with -p, or a program after --")
         }

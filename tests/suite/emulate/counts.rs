@@ -31,14 +31,24 @@ fn counts_equal_those_that_an_mi300x_has_recorded_and_gate_a_change() {
             .prints("PASSED");
     }
     let ask = |words: &str| rocpmc(words.split(' ')).current_dir(&folder).run();
-    let rows = ask("export conflicts --format csv").succeeds().csv();
-    let per_wave = |row: usize| {
-        let count = |name: &str| rows[row][name].parse::<u64>().unwrap();
+    let rows = ask(&format!(
+        "analyze conflicts --format csv --counters SQ_WAVES {}",
+        COUNTERS.join(" ")
+    ))
+    .succeeds()
+    .csv();
+    let per_wave = |kernel: &str| {
+        let count = |name: &str| {
+            let row = rows
+                .iter()
+                .find(|it| it["group"].contains(kernel) && it["metric"] == name);
+            row.unwrap()["value"].parse::<f64>().unwrap() as u64
+        };
         COUNTERS.map(|name| count(name) / count("SQ_WAVES"))
     };
     // As in the recordings vcopy_MI300X and pairs_MI300X/conflicts.
-    assert_eq!(per_wave(0), [20, 6, 3, 4, 2, 1, 0, 0, 0]);
-    assert_eq!(per_wave(1), [45, 24, 7, 2, 2, 2, 2, 62, 66]);
+    assert_eq!(per_wave("vcopy"), [20, 6, 3, 4, 2, 1, 0, 0, 0]);
+    assert_eq!(per_wave("transpose"), [45, 24, 7, 2, 2, 2, 2, 62, 66]);
     ask("source conflicts")
         .succeeds()
         .prints(&format!("app.hip:{}", line_of("the conflict")));
@@ -46,5 +56,8 @@ fn counts_equal_those_that_an_mi300x_has_recorded_and_gate_a_change() {
         .succeeds()
         .prints("EMULATED")
         .prints("lds_bank_conflicts");
-    ask("diff conflicts padded").succeeds().prints("EMULATED");
+    ask("diff conflicts padded --fail-if work.lds_cycles>0%")
+        .succeeds()
+        .prints("EMULATED");
+    ask("diff padded conflicts --fail-if work.lds_cycles>0%").exits(1);
 }

@@ -85,7 +85,8 @@ fn a_triton_kernel_matches_numpy() {
     let (mut command, cache) = (emulate("", "", python, ""), scratch());
     command
         .arg(in_repository("tests/suite/emulate/triton_matmul.py"))
-        .arg(libraries);
+        .arg(&libraries)
+        .env("LD_LIBRARY_PATH", &libraries);
     command
         .env("TRITON_CACHE_DIR", cache.path())
         .run()

@@ -119,10 +119,19 @@ fn llvm_decodes_each_patched_object_and_assembles_it_again() {
                 .flat_map(|it| it.lines().skip(1))
                 .filter(|it| !it.contains("...")),
         );
-        assert!(
-            lines
-                .iter()
-                .all(|it| !it.contains(".long") && !it.contains("unknown")),
+        // A newer compiler's code has words that this LLVM does not know either.
+        let own = program(&objdump)
+            .args(["-d", "-j", ".text"])
+            .arg(&patched)
+            .run()
+            .stdout;
+        let unknown = lines
+            .iter()
+            .filter(|it| it.contains(".long") || it.contains("unknown"));
+        let mut words = unknown.map(|it| it.split("//").next().unwrap());
+        assert_eq!(
+            words.find(|word| !own.contains(word)),
+            None,
             "{name} {engine:?}"
         );
         fs::write(&listing, lines.join("\n")).unwrap();
