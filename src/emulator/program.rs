@@ -68,7 +68,7 @@ impl Program {
         };
         let (mut steps, mut facts, mut sites) = (Vec::new(), Vec::new(), Vec::new());
         for body in bodies {
-            for (site, setting) in body.iter().zip(settings(&body)) {
+            for (site, setting) in body.iter().zip(settings(&body, context.family)) {
                 let (step, own) = lower(site, setting, &context);
                 steps.push(step);
                 facts.push(own);

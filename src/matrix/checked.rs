@@ -48,7 +48,7 @@ pub struct Sites {
 
 #[derive(Deserialize)]
 pub struct Kernel {
-    pub kernel: String,
+    kernel: String,
     pub symbol: String,
     launch: Guesses,
     pub engine: Option<Probing>,
@@ -61,7 +61,7 @@ struct Guesses {
 
 #[derive(Deserialize)]
 pub struct Probing {
-    pub refusal: Option<String>,
+    refusal: Option<String>,
     pub accesses: Share,
     pub barriers: Share,
     pub atomics: Share,
@@ -80,10 +80,22 @@ impl Report {
         !self.races.is_empty() || self.fault().is_some()
     }
 
-    /// The first reason why it is incomplete, other than that its engine always is.
-    pub fn gap(&self) -> Option<&String> {
+    /// The first reason why a launch's check is incomplete, other than that its engine always is.
+    pub fn gap_in_launch(&self) -> Option<&String> {
         let gap = self.incomplete.iter().find(|gap| gap.kind != "by_chance");
-        gap.map(|gap| &gap.message).or(self.skipped.first())
+        gap.map(|gap| &gap.message)
+    }
+
+    pub fn gap(&self) -> Option<&String> {
+        self.gap_in_launch().or(self.skipped.first())
+    }
+
+    /// Of the first kernel that the CPU engine has checked in another's place.
+    pub fn refusal(&self) -> Option<String> {
+        self.kernels.iter().find_map(|it| {
+            let why = it.engine.as_ref()?.refusal.as_ref()?;
+            Some(format!("{} got no probes, since {why}", it.kernel))
+        })
     }
 
     /// For a run without a seeded fault.

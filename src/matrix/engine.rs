@@ -62,15 +62,19 @@ fn run_program(trial: &mut Trial<'_>) -> Result<Option<Report>, Error> {
     checked.status = report.program_status.unwrap_or(checked.status);
     let outputs = run_outputs(&trial.folder);
     trial.evidence.oracle_instrumented = consult(trial, "instrumented", &checked, &outputs)?;
+    let mut is_in_instructions = false;
     let slowdown = match (steps(trial, "plain"), steps(trial, "instrumented")) {
         // The CPU engine leaves the program's instructions alone.
         _ if trial.profile.device_engine().is_none() && trial.evidence.emulated => None,
-        (Some(plain), Some(probed)) => Some(probed as f64 / plain as f64),
+        (Some(plain), Some(probed)) => {
+            is_in_instructions = true;
+            Some(probed as f64 / plain as f64)
+        }
         _ => Some(checked.seconds / plain.seconds),
     };
     let evidence = &mut trial.evidence;
     (evidence.runs, evidence.slowdown) = (Some(1), slowdown);
-    evidence.slowdown_in_instructions = evidence.emulated;
+    evidence.slowdown_in_instructions = is_in_instructions;
     if let Some(total) = trial.workload.dispatches {
         let covered = report.kernels.len() as u64;
         evidence.coverage.dispatches = Some(Share { covered, total });
@@ -176,14 +180,8 @@ fn weigh_coverage(evidence: &mut Evidence, report: &Report) {
         .kernels
         .iter()
         .filter_map(|it| Some((it, it.engine.as_ref()?)));
-    if let Some((kernel, why)) = probings
-        .clone()
-        .find_map(|(it, probing)| Some((&it.kernel, probing.refusal.as_ref()?)))
-    {
-        evidence.lower(
-            Status::NoVerdict,
-            format!("{kernel} got no probes, since {why}"),
-        );
+    if let Some(why) = report.refusal() {
+        evidence.lower(Status::NoVerdict, why);
     }
     evidence.report_bytes = probings.clone().map(|(_, it)| it.report_bytes).max();
     let kernels = BTreeMap::from_iter(probings.map(|(it, probing)| (&it.symbol, probing)));
@@ -197,6 +195,12 @@ fn weigh_coverage(evidence: &mut Evidence, report: &Report) {
     let coverage = &mut evidence.coverage;
     (coverage.lds_sites, coverage.barriers) = (sum(|it| it.accesses), sum(|it| it.barriers));
     (coverage.atomics, coverage.fences) = (sum(|it| it.atomics), sum(|it| it.fences));
+    if coverage.lds_sites.is_some_and(|sites| sites.covered == 0) {
+        evidence.lower(
+            Status::Partial,
+            "it has no LDS access that the engine watches",
+        );
+    }
 }
 
 /// A miss is qualified only if the fault is real, and of a kind that the engine is known to miss.
@@ -209,8 +213,19 @@ fn seed(trial: &mut Trial<'_>, fault: &OsString) -> Result<(), Error> {
     else {
         return Ok(());
     };
-    if faulty.has_finding() {
+    if let Some(why) = faulty.refusal() {
+        trial
+            .evidence
+            .lower(Status::NoVerdict, format!("with the fault, {why}"));
+        return Ok(());
+    } else if faulty.has_finding() {
         trial.evidence.fault = Some(Detection::Detected);
+        return Ok(());
+    } else if let Some(gap) = faulty.gap_in_launch() {
+        trial.evidence.lower(
+            Status::NoVerdict,
+            format!("with the fault, the check is incomplete: {gap}"),
+        );
         return Ok(());
     }
     let Some((truth, _)) = check(trial, "fault-on-cpu", vec![fault.clone()])? else {
@@ -240,11 +255,11 @@ fn seed(trial: &mut Trial<'_>, fault: &OsString) -> Result<(), Error> {
         }
         None if truth.has_finding() => evidence.lower(
             Status::Failed,
-            format!("the fault was missed: with {fault}, only the CPU engine finds a race"),
+            format!("the fault was missed: with {fault}, only the CPU engine has a finding"),
         ),
         None => evidence.lower(
             Status::Failed,
-            format!("with {fault}, not even the CPU engine finds a race. Seed another fault"),
+            format!("with {fault}, not even the CPU engine has a finding. Seed another fault"),
         ),
     }
     Ok(())

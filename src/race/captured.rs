@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::checker::Checker;
-use super::instrument::{Harvest, Probing, Subject};
+use super::instrument::{Harvest, Subject};
 use super::job::{Job, JobError, Outcome};
-use super::report::Report;
+use super::report::{Probing, Report};
 use super::runner::Trial;
 use crate::emulator::launch::Dispatch;
 use crate::isa::{CodeObject, Origin};

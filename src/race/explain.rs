@@ -254,7 +254,8 @@ impl Explainer<'_> {
         if self.findings.is_out_of_memory {
             let limit = self.trial.most_bytes >> 20;
             let message = format!(
-                "the launch or its records take more than {limit} MiB of memory; give a smaller problem in --args, or raise --max-memory"
+                "the launch or its records take more than {limit} MiB of memory; {}, or raise --max-memory",
+                self.how_to_shrink()
             );
             return vec![Gap {
                 kind: "memory_limit",
@@ -275,6 +276,13 @@ impl Explainer<'_> {
                 .all(|earlier| earlier.site != stop.site)
         });
         firsts.map(|(_, stop)| self.gap(stop)).collect()
+    }
+
+    fn how_to_shrink(&self) -> &'static str {
+        match self.trial.dispatch.capture {
+            Some(_) => "give the program a smaller problem",
+            None => "give a smaller problem in --args",
+        }
     }
 
     fn cut_short(&self) -> Option<Gap> {
@@ -308,8 +316,9 @@ impl Explainer<'_> {
             Halt::Steps(steps) => (
                 "step_limit",
                 format!(
-                    "the limit of {} steps was reached, with {wave} at {here}; give a smaller problem in --args, or raise --max-steps",
-                    grouped(steps as f64, 0)
+                    "the limit of {} steps was reached, with {wave} at {here}; {}, or raise --max-steps",
+                    grouped(steps as f64, 0),
+                    self.how_to_shrink()
                 ),
             ),
             halt => (

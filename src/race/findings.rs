@@ -79,6 +79,12 @@ pub struct Conflict {
 }
 
 impl Conflict {
+    /// The lower comes first.
+    pub fn sites(&self) -> (SiteId, SiteId) {
+        let [a, b] = self.parties.map(|party| party.event.site);
+        (a.min(b), a.max(b))
+    }
+
     pub fn site_of(&self, kind: AccessKind) -> Option<SiteId> {
         self.parties
             .iter()
@@ -102,11 +108,8 @@ pub type Conflicts = BTreeMap<(SiteId, SiteId), Conflict>;
 
 /// Of two between the same sites, one with different values is kept, and otherwise the earlier.
 pub fn keep(conflicts: &mut Conflicts, new: Conflict) {
-    let [a, b] = new.parties.map(|party| party.event.site);
     let rank = |conflict: &Conflict| (conflict.same_value, conflict.parties[1].event.workgroup);
-    let known = conflicts
-        .entry((a.min(b), a.max(b)))
-        .or_insert_with(|| new.clone());
+    let known = conflicts.entry(new.sites()).or_insert_with(|| new.clone());
     if rank(&new) < rank(known) {
         *known = new;
     }

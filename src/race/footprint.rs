@@ -33,8 +33,6 @@ pub struct Footprint {
     pub offsets: Row,
     pub lanes: u64,
     pub bytes: u32,
-    /// Changes whenever the pattern does.
-    pub identity: u32,
     pub pieces: Vec<Piece>,
     /// In LDS, for a write and for a read.
     pub costs: [Option<Cost>; 2],
@@ -43,7 +41,6 @@ pub struct Footprint {
 #[derive(Default)]
 pub struct Footprints {
     slots: Vec<Option<Box<Footprint>>>,
-    made: u32,
 }
 
 vectorized! {
@@ -81,16 +78,14 @@ impl Footprints {
                 offsets,
                 lanes: 0,
                 bytes: 0,
-                identity: 0,
                 pieces: Vec::new(),
                 costs: [None; 2],
             })
         });
         if !is_known {
-            self.made += 1;
             (footprint.offsets, footprint.lanes, footprint.bytes) =
                 (offsets, places.lanes, places.bytes);
-            (footprint.identity, footprint.costs) = (self.made, [None; 2]);
+            footprint.costs = [None; 2];
             footprint.cut();
         }
         (address / LINE, footprint)

@@ -34,12 +34,12 @@ mod workload;
 pub use self::captured::{Replayer, check_captures, holds_captures};
 use self::checker::Checker;
 pub use self::findings::WarningKind;
-pub use self::instrument::{Covered, Probing, can_probe, patch_file, proof};
+pub use self::instrument::{can_probe, patch_file, proof};
 pub use self::job::{Job, Outcome, is_named, some_of};
 pub use self::ordering::Missing;
 pub use self::report::{
-    Accessor, BankConflict, Coverage, Gap, Hazard, LaunchReport, Race, Report, Seeded, Verdict,
-    Warning,
+    Accessor, BankConflict, Coverage, Covered, Gap, Hazard, LaunchReport, Probing, Race, Report,
+    Seeded, Verdict, Warning,
 };
 pub use self::seeded::{FaultKind, Seeding};
 pub use self::summary::Summary;

@@ -3,13 +3,13 @@
 use serde::Serialize;
 
 use super::findings::WarningKind;
-use super::instrument::Probing;
 use super::ordering::Missing;
 use super::runner::Trial;
 use super::seeded::FaultKind;
 use crate::emulator::launch::argument_names;
 use crate::emulator::program::Location;
 use crate::emulator::step::{AccessKind, Space};
+use crate::recording::dispatch::probed::Engine;
 
 /// Ordered from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -138,6 +138,32 @@ impl LaunchReport {
             }),
         }
     }
+}
+
+/// What an engine has done with a launch.
+#[derive(Clone, Debug, Serialize)]
+pub struct Probing {
+    pub name: Engine,
+    /// Whether the self-test has passed with it on a real GPU of this kind.
+    pub proven: bool,
+    /// Why the CPU engine has checked the launch in its place. Then all that follows is empty.
+    pub refusal: Option<String>,
+    /// Of the instructions of each kind, those that the engine takes into account.
+    pub accesses: Covered,
+    pub barriers: Covered,
+    pub atomics: Covered,
+    pub fences: Covered,
+    /// What the probes have used of their buffer.
+    pub report_bytes: u64,
+    /// Of a file: the instructions of the launch without probes, and whether it leaves the same bytes.
+    pub plain_steps: Option<u64>,
+    pub results_equal: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Covered {
+    pub covered: usize,
+    pub total: usize,
 }
 
 /// Which launch of a program it was.

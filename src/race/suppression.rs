@@ -15,6 +15,8 @@ struct Rule {
     line: String,
     kind: &'static str,
     pattern: Regex,
+    /// A bare word is a kernel's name, though a folder or a file may be called the same.
+    may_name_place: bool,
     uses: usize,
 }
 
@@ -49,9 +51,12 @@ impl Suppressions {
                 .into_iter()
                 .flatten()
                 .filter_map(|it| Some(format!("{}:{}", it.file.as_ref()?, it.line?)));
-            let texts = Vec::from_iter(lines.chain(names.clone()));
+            let lines = Vec::from_iter(lines);
             let applies = |rule: &&mut Rule| {
-                rule.kind == kind && texts.iter().any(|text| rule.pattern.is_match(text))
+                let mut texts = names
+                    .iter()
+                    .chain(lines.iter().filter(|_| rule.may_name_place));
+                rule.kind == kind && texts.any(|text| rule.pattern.is_match(text))
             };
             self.0
                 .iter_mut()
@@ -102,6 +107,7 @@ impl Rule {
                 .into_iter()
                 .find(|known| known.eq_ignore_ascii_case(kind.trim()))?,
             pattern: Regex::new(&format!("{start}{}{end}", parts.join(".*"))).ok()?,
+            may_name_place: pattern.contains(['.', '/', ':']),
             uses: 0,
         })
     }

@@ -17,6 +17,7 @@ use crate::emulator::program::Program;
 use crate::emulator::step::{AccessKind, Action, Halt, Queue, Scope, SiteId, Space};
 use crate::isa::Family;
 
+const NO_READS: [[(SiteId, u64); 4]; 32] = [[(0, u64::MAX); 4]; 32];
 /// A dword that no memory has.
 const ANY_FLAG: u64 = u64::MAX;
 
@@ -73,8 +74,8 @@ pub struct Watcher<'a> {
     previous: [SiteId; 32],
     /// The lanes of the current instruction that landed in LDS, and those in global memory.
     landed: [u64; 2],
-    /// For each wave, its last plain reads: the site, the first line and the pattern.
-    reads: [[(SiteId, u64, u32); 4]; 32],
+    /// For each wave, its last plain reads: the site, and the address of the first lane.
+    reads: [[(SiteId, u64); 4]; 32],
     ended: Option<usize>,
 }
 
@@ -90,7 +91,7 @@ impl<'a> Watcher<'a> {
             tallies: vec![Tally::default(); sites],
             previous: [0; 32],
             landed: [0; 2],
-            reads: Default::default(),
+            reads: NO_READS,
             ended: None,
         }
     }
@@ -232,17 +233,17 @@ impl<'a> Watcher<'a> {
 
     /// Compilers build the atomics that the hardware lacks from a plain read and a loop that swaps
     /// until it finds what it expected. A stale value only costs that loop a turn.
-    fn match_retry(&mut self, event: &Event, line: u64, pattern: u32) {
+    fn match_retry(&mut self, event: &Event, address: u64) {
         let reads = &mut self.reads[usize::from(event.wave)];
         if event.kind == AccessKind::Read {
             reads.rotate_right(1);
-            reads[0] = (event.site, line, pattern);
+            reads[0] = (event.site, address);
         } else if self.watch.model.flow.retries[event.site as usize]
-            && let Some(read) = reads
-                .iter_mut()
-                .find(|read| (read.1, read.2) == (line, pattern))
+            && let Some(read) = reads.iter_mut().find(|read| read.1 == address)
         {
-            self.tallies[std::mem::take(read).0 as usize].usage.retried += 1;
+            self.tallies[std::mem::replace(read, NO_READS[0][0]).0 as usize]
+                .usage
+                .retried += 1;
         }
     }
 }
@@ -255,7 +256,7 @@ impl Observer for Watcher<'_> {
         self.previous = [self.watch.program.functions[0].end; 32];
         self.ended = None;
         if self.watch.model.has_retries {
-            self.reads = Default::default();
+            self.reads = NO_READS;
         }
     }
 
@@ -325,8 +326,7 @@ impl Observer for Watcher<'_> {
                 .in_memory(&event, line, &footprint.pieces, &mut touch);
         }
         if model.has_retries {
-            let pattern = footprint.identity;
-            self.match_retry(&event, line, pattern);
+            self.match_retry(&event, first);
         }
     }
 

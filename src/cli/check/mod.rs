@@ -271,6 +271,11 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
             bail!("name a file, a workload with -p, or a program after --")
         }
         _ => {
+            if args.choice.capture.is_none() {
+                log::info(
+                    "checking the first launch of each kernel and shape; --capture N takes more",
+                );
+            }
             let request = args.choice.request(&job)?;
             let spares_stdout = format != "text" && args.output.is_none();
             match program::check(&args.command, request, job, spares_stdout)? {
@@ -328,7 +333,7 @@ fn warn_of_unchecked<'a>(reasons: impl IntoIterator<Item = &'a String>) {
 fn nothing_checked(outcomes: &[Outcome]) -> Exit {
     warn_of_unchecked(outcomes.iter().filter_map(|it| it.as_ref().err()));
     let cause = match outcomes {
-        [] => ": the program ran no kernel that the filters take",
+        [] => ": the program ran no kernel, or the filters left out all",
         _ => "",
     };
     let remedy = match gpu::detect(&sysroot()).is_empty() {

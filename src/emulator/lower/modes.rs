@@ -2,7 +2,7 @@
 //! kernel pays nothing for it.
 
 use crate::emulator::registers::{mode, ones};
-use crate::isa::{Instruction, Site, Value};
+use crate::isa::{Family, Instruction, Site, Value};
 
 /// The bits of MODE that may ever differ from rounding to nearest with all denormals kept.
 #[derive(Clone, Copy, Debug)]
@@ -89,7 +89,7 @@ impl Setting {
         indexed: Some(0),
     };
 
-    fn after(self, instruction: &Instruction) -> Self {
+    fn after(self, instruction: &Instruction, family: Family) -> Self {
         let last = || instruction.operands().last().map(|operand| &operand.value);
         let bits = || match last()? {
             Value::Int(bits) => Some(*bits as u8),
@@ -107,6 +107,14 @@ impl Setting {
             "s_set_vgpr_msb" => Self {
                 high_bits: bits(),
                 ..self
+            },
+            // Whatever field it names, it also sets these bits from its bits 12 to 19, the destination's first.
+            "s_setreg_imm32_b32" if family == Family::Gfx1250 => match mode_change(instruction) {
+                Some((_, value)) => Self {
+                    high_bits: value.map(|value| ((value >> 12) as u8).rotate_right(2)),
+                    ..self
+                },
+                None => self,
             },
             "s_set_gpr_idx_on" => Self {
                 indexed: bits(),
@@ -129,7 +137,7 @@ impl Setting {
 }
 
 /// The setting before each instruction of a function.
-pub fn settings(sites: &[Site]) -> Vec<Setting> {
+pub fn settings(sites: &[Site], family: Family) -> Vec<Setting> {
     let mut known: Vec<Option<Setting>> = vec![None; sites.len()];
     // What only a computed jump reaches starts as a function does.
     for start in 0..sites.len() {
@@ -144,7 +152,7 @@ pub fn settings(sites: &[Site]) -> Vec<Setting> {
                 continue;
             }
             known[index] = Some(setting);
-            let after = setting.after(site);
+            let after = setting.after(site, family);
             let target = site.branch_target().and_then(|target| {
                 sites
                     .binary_search_by_key(&target, |site| site.address)

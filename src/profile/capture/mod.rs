@@ -2,7 +2,7 @@
 //!
 //! ROCr loads the tool library for this through its own tool interface, so no SDK is needed. `queues`
 //! puts two barriers before a chosen launch. Between them the `taker` thread makes a `snapshot`, so
-//! no thread of the application waits for one. With an engine, `swap` has the runtime load code with
+//! the application waits only while many are pending. With an engine, `swap` has the runtime load code with
 //! probes, and two more barriers after the launch let the thread read what its `probing` has left.
 
 mod hsa;

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::hsa::{self, DeviceBuffer};
 use super::symbols::Probed;
 use crate::recording::dispatch::DispatchPacket;
-use crate::recording::dispatch::probed::{PARAMETERS_AT, Room};
+use crate::recording::dispatch::probed::{PARAMETERS_AT, Parts, Room};
 use crate::recording::store::capture::{Capture, Header};
 
 /// By a copy's descriptor: the queue that has launches of it to run, and how many. The parameters
@@ -68,13 +68,31 @@ impl Run {
         Some(())
     }
 
+    /// A copy has a cost of its own, so one serves all the logs that lie near each other.
+    fn read_back(&self, buffer: &DeviceBuffer) -> Option<Parts> {
+        const WINDOW: u64 = 1 << 20;
+        let (mut known, mut bytes) = (0..0, Vec::new());
+        self.room.read_back(|part| {
+            if part.start < known.start || part.end > known.end {
+                let is_dense = part.start > 0 && u64::from(self.room.slice_bytes) < WINDOW / 4;
+                let reach = if is_dense { WINDOW } else { 0 };
+                known = part.start..part.end.max(part.start + reach).min(self.room.bytes());
+                bytes = buffer.read(&known)?;
+            }
+            let within = (part.start - known.start) as usize..(part.end - known.start) as usize;
+            bytes.get(within).map(<[u8]>::to_vec)
+        })
+    }
+
     pub fn end(mut self, header: Header) -> Option<Capture> {
         let (saved, memory) = match self.buffer.take() {
             Some(buffer) => {
-                let harvest = self.room.read_back(|part| buffer.read(part));
+                let harvest = self.read_back(&buffer);
                 let zeros = vec![0; self.room.parameters(&header.packet, 0).len()];
                 // Otherwise a later launch might write to memory that is no longer ours.
-                hsa::write(self.descriptor + PARAMETERS_AT, &zeros).map(|()| buffer.free());
+                if hsa::write(self.descriptor + PARAMETERS_AT, &zeros).is_some() {
+                    buffer.free();
+                }
                 harvest?
             }
             None => (self.room.places == 0).then(Default::default)?,

@@ -27,11 +27,10 @@ pub unsafe fn watch(table: &ApiTable) {
 
 unsafe extern "C" fn on_create(code: *const u8, bytes: usize, reader: *mut u64) -> Status {
     let session = SESSION.lock().clone().filter(|_| !code.is_null());
-    // SAFETY: the caller vouches for its bytes.
-    let patched = harmless(|| {
-        post::ask(&session?.request, unsafe {
-            std::slice::from_raw_parts(code, bytes)
-        })
+    let patched = session.and_then(|session| {
+        // SAFETY: the caller vouches for its bytes.
+        let original = unsafe { std::slice::from_raw_parts(code, bytes) };
+        harmless(|| post::ask(&session.request, original))
     });
     // SAFETY: the arguments are the caller's, or bytes that live as long as the reader.
     CREATE.get().map_or(hsa::ERROR, |create| unsafe {

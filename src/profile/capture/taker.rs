@@ -1,6 +1,6 @@
 //! The thread that saves each chosen launch, once its queue has come to it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
@@ -12,6 +12,8 @@ use crate::profile::runtime::loaded::Loaded;
 use crate::recording::store::capture::{Header, Promise};
 
 const LOOK_AGAIN: Duration = Duration::from_micros(200);
+const MOST_PENDING: usize = 256;
+const PATIENCE: Duration = Duration::from_secs(5);
 const WAIT_FOR_ROOM: Duration = Duration::from_millis(20);
 
 pub struct Order {
@@ -44,12 +46,17 @@ struct Held {
 }
 
 impl Held {
-    /// Does what is due at the next pair, if the queue has come to it.
+    fn pairs_left(&self) -> i64 {
+        (self.releases.len() - self.passed) as i64
+    }
+
+    /// Whether the queue has come to the next pair.
+    fn is_due(&self) -> bool {
+        self.pairs_left() > 0 && self.progress.falls_below(2 * self.pairs_left(), 0)
+    }
+
     fn advance(&mut self, session: &Session) {
-        let pairs_left = (self.releases.len() - self.passed) as i64;
-        if pairs_left == 0 || !self.progress.falls_below(2 * pairs_left, 0) {
-            return;
-        }
+        let pairs_left = self.pairs_left();
         harmless(|| match &mut self.order {
             Some(Order {
                 run: Some(run),
@@ -69,10 +76,38 @@ pub struct Taker {
     arrived: Condvar,
     /// Locked while the thread calls the runtime.
     is_stopped: Mutex<bool>,
+    pending: Mutex<Pending>,
+    got_on: Condvar,
+}
+
+#[derive(Default)]
+struct Pending {
+    /// Those that have entered and are not over.
+    launches: usize,
+    /// `None` while the thread is at work.
+    idle_since: Option<Instant>,
 }
 
 impl Taker {
+    /// Our packets fill the ring sooner than the application's alone. It may be about to release a
+    /// kernel that holds up the queue, so it never waits long for a queue that stands still.
+    fn has_room(&self) -> bool {
+        let mut pending = self.pending.lock();
+        while pending.launches >= MOST_PENDING {
+            if pending
+                .idle_since
+                .is_some_and(|since| since.elapsed() > PATIENCE)
+            {
+                return false;
+            }
+            self.got_on.wait_for(&mut pending, WAIT_FOR_ROOM);
+        }
+        true
+    }
+
+    /// With `None`, the launch runs unchecked, and its promise says so.
     pub fn enter(&self, order: Order) -> Option<Gate> {
+        self.has_room().then_some(())?;
         let pairs = 1 + i64::from(order.run.is_some());
         let releases: Vec<_> = (0..pairs).map(|_| Signal::new(1)).collect::<Option<_>>()?;
         let progress = Signal::new(2 * pairs)?;
@@ -84,6 +119,10 @@ impl Taker {
                 .as_ref()
                 .map(|run| (run.descriptor, releases[1].handle())),
         };
+        let mut pending = self.pending.lock();
+        pending.launches += 1;
+        pending.idle_since = pending.idle_since.map(|_| Instant::now());
+        drop(pending);
         self.arrivals.lock().push(Held {
             order: Some(order),
             progress,
@@ -119,13 +158,21 @@ impl Taker {
             if *is_stopped {
                 return;
             }
-            held.iter_mut()
-                .for_each(|one: &mut Held| one.advance(session));
+            for one in held.iter_mut().filter(|one: &&mut Held| one.is_due()) {
+                self.pending.lock().idle_since = None;
+                one.advance(session);
+            }
             let is_over = |one: &mut Held| one.order.is_none() && one.progress.falls_below(1, 0);
             for one in held.extract_if(.., is_over) {
                 one.progress.destroy();
                 one.releases.into_iter().for_each(Signal::destroy);
+                self.pending.lock().launches -= 1;
+                self.got_on.notify_all();
             }
+            self.pending
+                .lock()
+                .idle_since
+                .get_or_insert_with(Instant::now);
         }
     }
 }

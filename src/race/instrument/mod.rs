@@ -28,7 +28,7 @@ pub use self::patcher::Refusal;
 use self::pen::Probe;
 use self::shadow::Shadow;
 use self::survey::Survey;
-pub use self::verdict::{Covered, Harvest, Probing};
+pub use self::verdict::Harvest;
 use super::model::Model;
 use super::runner::Runner;
 use super::seeded::{FaultKind, Seeding};

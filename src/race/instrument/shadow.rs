@@ -287,7 +287,7 @@ impl Shadow {
                 since: last_barrier(survey, parties.map(|party| party.event.site)),
                 same_value: false,
             };
-            conflict.same_value = slot % IN_DOUBT == 0 && conflict.is_overlap();
+            conflict.same_value = slot.is_multiple_of(IN_DOUBT) && conflict.is_overlap();
             Some((conflict, slot % SLOTS >= IN_DOUBT))
         };
         let mut all = Vec::from_iter((0..self.sites.len() as u32 * SLOTS).filter_map(conflict));

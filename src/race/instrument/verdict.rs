@@ -1,9 +1,9 @@
 //! Turns what the probes of one launch have left into findings, and those into a report.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rayon::prelude::*;
-use serde::Serialize;
 
 use super::log::Log;
 use super::replay::{Replay, WaveLog};
@@ -15,37 +15,11 @@ use crate::emulator::observer::Workgroup;
 use crate::emulator::step::{AccessKind, Action, SiteId};
 use crate::race::explain::Explainer;
 use crate::race::findings::{Conflict, Findings, WarningKind, Weight, keep};
-use crate::race::report::{Coverage, Gap, LaunchReport, Report, Share, Verdict};
+use crate::race::report::{Coverage, Covered, Gap, LaunchReport, Probing, Report, Share, Verdict};
 use crate::race::runner::Trial;
 use crate::race::watcher::{Watch, Watcher};
 use crate::recording::dispatch::kernel_display_name;
 use crate::recording::dispatch::probed::{Engine, Room};
-
-/// What an engine has done with a launch.
-#[derive(Clone, Debug, Serialize)]
-pub struct Probing {
-    pub name: Engine,
-    /// Whether the self-test has passed with it on a real GPU of this kind.
-    pub proven: bool,
-    /// Why the CPU engine has checked the launch in its place. Then all that follows is empty.
-    pub refusal: Option<String>,
-    /// Of the instructions of each kind, those that the engine takes into account.
-    pub accesses: Covered,
-    pub barriers: Covered,
-    pub atomics: Covered,
-    pub fences: Covered,
-    /// What the probes have used of their buffer.
-    pub report_bytes: u64,
-    /// Of a file: the instructions of the launch without probes, and whether it leaves the same bytes.
-    pub plain_steps: Option<u64>,
-    pub results_equal: Option<bool>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Covered {
-    pub covered: usize,
-    pub total: usize,
-}
 
 impl Probing {
     pub fn new(name: Engine, arch: &str, refusal: Option<Refusal>) -> Self {
@@ -137,10 +111,21 @@ impl Subject<'_> {
                 {
                     match conflict.site_of(AccessKind::Read) {
                         Some(_) if retries(&conflict) => keep(&mut findings.swap_loops, conflict),
+                        // The read may start a loop, and meet another atomic on the same cell.
+                        Some(_)
+                            if survey.model.has_retries
+                                && conflict.site_of(AccessKind::Atomic).is_some() =>
+                        {
+                            reading.doubtful.push(conflict)
+                        }
                         _ if is_in_doubt && !conflict.same_value => reading.doubtful.push(conflict),
                         _ => keep(&mut findings.conflicts, conflict),
                     }
                 }
+                let mut told = BTreeSet::from_iter(findings.conflicts.keys().copied());
+                reading
+                    .doubtful
+                    .retain(|conflict| told.insert(conflict.sites()));
             }
         }
         reading

@@ -118,6 +118,9 @@ pub mod parameter {
     pub const LDS_END: u8 = 11;
 }
 
+/// Ranges of a buffer, and the bytes of each.
+pub type Parts = (Vec<Range<u64>>, Vec<Vec<u8>>);
+
 /// The report buffer of one launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Room {
@@ -264,10 +267,7 @@ impl Room {
     }
 
     /// What the host needs of the buffer after the launch: its head, and the logs as far as they go.
-    pub fn read_back(
-        &self,
-        read: impl Fn(&Range<u64>) -> Option<Vec<u8>>,
-    ) -> Option<(Vec<Range<u64>>, Vec<Vec<u8>>)> {
+    pub fn read_back(&self, mut read: impl FnMut(&Range<u64>) -> Option<Vec<u8>>) -> Option<Parts> {
         let start = 0..self.record_at(self.places);
         let (head, mut ranges) = (read(&start)?, vec![start]);
         for place in (0..self.places).filter(|_| self.terms.engine.logs()) {

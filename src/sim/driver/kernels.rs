@@ -22,6 +22,7 @@ use crate::emulator::program::Program;
 use crate::emulator::step::{Halt, Space};
 use crate::isa::{CodeObject, Kernel, Origin, Symbol, Target};
 use crate::profile::runtime::loaded::{self, Loaded};
+use crate::recording::dispatch::probed::SUFFIX;
 use crate::recording::dispatch::{DispatchPacket, kernel_display_name};
 
 /// The runtime's own kernels have no file, and fit into a page.
@@ -246,6 +247,9 @@ impl Prepared {
                 .map(|call| format!("\n  inlined at {call}")),
         );
         let advice = match at.line {
+            None if self.symbol.name.ends_with(SUFFIX) => {
+                "\n  For its source line, run it without --engine."
+            }
             None => "\n  For its source line, compile with -gline-tables-only.",
             Some(_) => "",
         };

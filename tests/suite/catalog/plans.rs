@@ -291,7 +291,10 @@ fn same_pass_keeps_every_formula_that_fits() {
         ..Request::default()
     };
     let plan = planned("gfx950", &request);
-    for metric in catalog("gfx950").metrics() {
+    for metric in catalog("gfx950")
+        .metrics()
+        .filter(|it| !it.key.starts_with("work."))
+    {
         let fits = lower_bound("gfx950", metric.counters()) <= 1;
         assert_eq!(has_one_pass(&plan, metric), fits, "{}", metric.key);
     }

@@ -41,7 +41,7 @@ fn words_are_split_as_people_type_them() {
 #[test]
 fn an_unknown_word_names_the_nearest() {
     for (word, expected) in [
-        ("99", "18 17 16"),
+        ("99", "20 18 17"),
         ("8", "7 6 10"),
         ("10.9", "10.4 10.3 10.2"),
         ("2.1.99", "2.1.32 2.1.31 2.1.30"),

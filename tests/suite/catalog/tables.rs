@@ -35,6 +35,8 @@ fn ids_titles_and_columns_are_those_of_rocprof_compute() {
                 ours.push((metric.id.to_string(), title, columns.join("|")));
             }
         }
+        // Block 20 is that of the emulated GPU.
+        ours.retain(|(id, ..)| !id.starts_with("20."));
         assert_eq!(ours.len(), peer.len(), "{arch}");
         for (ours, row) in ours.into_iter().zip(&peer) {
             let columns = row["columns"]

@@ -81,9 +81,8 @@ __global__ void vcopy(double* a, double* b, double* c, int n, int stride) {
     if (id < n) c[id] = a[id];
 }
 
-template <int PADDING>
 __global__ void transpose(float* out, const float* in, int width, int height) {
-    __shared__ float tile[32][32 + PADDING];
+    __shared__ float tile[32][32];
     int x = blockIdx.x * 32 + threadIdx.x, y = blockIdx.y * 32 + threadIdx.y;
     if (x < width && y < height) tile[threadIdx.y][threadIdx.x] = in[y * width + x];
     __syncthreads();
@@ -222,11 +221,11 @@ void reversed(int mode) {
     if (mode != 12345) expect(values, [](int i) { return N - 1 - i; });
 }
 
-void counted(int is_padded) {
+void counted() {
     double *a = numbers<double>(1024), *c = numbers<double>(1024);
     vcopy<<<4, 256>>>(a, a, c, 1024, 1);
     float *in = numbers<float>(64 * 64), *out = numbers<float>(64 * 64);
-    (is_padded ? transpose<1> : transpose<0>)<<<dim3(2, 2), dim3(32, 32)>>>(out, in, 64, 64);
+    transpose<<<dim3(2, 2), dim3(32, 32)>>>(out, in, 64, 64);
     expect(out, [](int i) { return i % 64 * 64 + i / 64; }, 64 * 64);
 }
 
@@ -244,7 +243,7 @@ int main(int count, char** words) {
     else if (is("cooperative")) cooperative();
     else if (is("fork")) forks();
     else if (is("reverse")) reversed(number);
-    else if (is("counted")) counted(number);
+    else if (is("counted")) counted();
     else if (is("printf")) greet<<<1, 64>>>(42);
     else if (is("assert")) insist<<<1, 64>>>(63);
     else if (is("stray")) stray<<<1, 64>>>(numbers(), 1L << 38);

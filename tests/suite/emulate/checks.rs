@@ -54,6 +54,10 @@ fn a_race_can_be_suppressed_or_sent_to_code_scanning() {
     check("check --suppressions known")
         .succeeds()
         .prints("suppressed: 1");
+    fs::write(folder.path().join("bare"), "race:app\n").unwrap();
+    check("check --suppressions bare")
+        .exits(1)
+        .says("matched nothing");
     let sarif = check("check --format sarif").exits(1).json();
     let place = &sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
     assert_eq!(place["region"]["startLine"], line_of("the racing read"));

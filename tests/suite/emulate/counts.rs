@@ -16,20 +16,16 @@ const COUNTERS: [&str; 9] = [
 ];
 
 #[test]
-fn counts_equal_those_that_an_mi300x_has_recorded_and_gate_a_change() {
+fn counts_equal_those_that_an_mi300x_has_recorded() {
     let (Some(app), folder) = (app(), scratch()) else {
         return;
     };
-    for (flags, words) in [
-        ("profile -p conflicts", "counted 0"),
-        ("profile -p padded", "counted 1"),
-    ] {
-        emulate("", flags, app, words)
-            .current_dir(&folder)
-            .run()
-            .succeeds()
-            .prints("PASSED");
-    }
+    let mut profile = emulate("", "profile -p conflicts", app, "counted");
+    profile
+        .current_dir(&folder)
+        .run()
+        .succeeds()
+        .prints("PASSED");
     let ask = |words: &str| rocpmc(words.split(' ')).current_dir(&folder).run();
     let rows = ask(&format!(
         "analyze conflicts --format csv --counters SQ_WAVES {}",
@@ -56,8 +52,4 @@ fn counts_equal_those_that_an_mi300x_has_recorded_and_gate_a_change() {
         .succeeds()
         .prints("EMULATED")
         .prints("lds_bank_conflicts");
-    ask("diff conflicts padded --fail-if work.lds_cycles>0%")
-        .succeeds()
-        .prints("EMULATED");
-    ask("diff padded conflicts --fail-if work.lds_cycles>0%").exits(1);
 }

@@ -116,3 +116,18 @@ fn a_cell_has_its_oracle_fractions_fault_and_cost() {
         .prints("peak report")
         .prints("(emu)");
 }
+
+#[test]
+fn a_cell_in_which_the_engine_watches_nothing_is_not_accepted() {
+    let (Some(app), folder) = (app(), scratch()) else {
+        return;
+    };
+    let plan = format!(
+        "profile = [{{ name = 'e', engine = 'sampled' }}]\n[[workload]]\nname = 'w'\ncommand = [{app:?}, 'plain']\n\
+         emulate = 'gfx942'\noutput = 'PASSED'\n"
+    );
+    fs::write(folder.path().join("m.toml"), plan).unwrap();
+    let run = rocpmc(["matrix", "m.toml"]).current_dir(&folder).run();
+    run.prints("partial (emu)")
+        .prints("no LDS access that the engine watches");
+}

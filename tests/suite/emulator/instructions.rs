@@ -60,6 +60,29 @@ fn lanes(body: &str) -> Vec<u32> {
     results(&mut run(&assembled(scratch().path(), body), LAUNCH))
 }
 
+#[test]
+fn on_gfx1250_any_write_of_a_constant_to_the_mode_also_moves_the_registers() {
+    let folder = scratch();
+    // Bit 12 adds 256 to the destination, so the 9 goes to v258.
+    let body = "v_mov_b32_e32 v2, 7\n\ts_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 0x1001\n\tv_mov_b32_e32 v2, 9\n\ts_set_vgpr_msb 0";
+    let file = assembled(folder.path(), body);
+    let mut text = std::fs::read_to_string(&file).unwrap();
+    for (old, new) in [
+        ("gfx950", "gfx1250"),
+        ("dwordx2", "b64"),
+        ("store_dword", "store_b32"),
+        ("s_waitcnt lgkmcnt(0)", "s_wait_kmcnt 0"),
+        ("size: 64", "size: 32"),
+    ] {
+        text = text.replace(old, new);
+    }
+    std::fs::write(&file, text).unwrap();
+    assert_eq!(
+        results(&mut run(&file, "--workgroup-size 32 --args buf/128")),
+        [7; 32]
+    );
+}
+
 /// The results are those that IEEE 754, the OCP's formats and the instruction set manuals give.
 #[test]
 fn conversions_and_mixed_products_have_their_known_results() {

@@ -38,6 +38,7 @@ fn healthy() -> Rig {
     rig.write("root/dev/kfd", "");
     add_gpu(&rig, 0, 90402);
     add_sdk(&rig, "root/opt/rocm/lib", "1.0.0");
+    rig.write("root/opt/rocm/lib/libhsa-runtime64.so.1", "");
     rig
 }
 
@@ -84,7 +85,7 @@ fn a_healthy_machine_passes_in_every_format() {
         .prints("can be profiled");
     let json = doctor(&rig, "--format json").run().succeeds().json();
     let checks = json.as_array().unwrap();
-    assert_eq!(checks.len(), 10);
+    assert_eq!(checks.len(), 11);
     assert!(
         checks
             .iter()

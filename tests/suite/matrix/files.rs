@@ -110,5 +110,5 @@ fn the_matrix_in_the_docs_is_valid() {
     let page = std::fs::read_to_string(in_repository("docs/matrix.md")).unwrap();
     let example = page.split("```toml\n").nth(1).unwrap();
     let project = Project::new(example.split("```").next().unwrap(), &[]);
-    assert_eq!(statuses(&project.cells(&["--show"], 3)), ["not run"; 4]);
+    assert_eq!(statuses(&project.cells(&["--show"], 3)), ["not run"; 5]);
 }

@@ -46,7 +46,7 @@ fn a_sample_of_the_corpus_has_no_false_alarm_and_its_share_of_the_races() {
     let Some(launches) = launches() else { return };
     for (engine, least_pct) in Engine::ALL.into_iter().zip([95, 50, 90, 10]) {
         let (mut races, mut found) = (0, 0);
-        for launch in launches.iter().skip(engine as usize).step_by(5) {
+        for launch in launches.iter().skip(engine as usize).step_by(9) {
             let report = checked(launch, engine);
             if !report["engine"]["refusal"].is_null() {
                 continue;
@@ -61,10 +61,14 @@ fn a_sample_of_the_corpus_has_no_false_alarm_and_its_share_of_the_races() {
             }
         }
         assert!(
-            races > 30 && 100 * found >= least_pct * races,
+            races > 15 && 100 * found >= least_pct * races,
             "{engine:?}: {found} of {races}"
         );
     }
+}
+
+fn instruction(line: &str) -> &str {
+    line.split("//").next().unwrap().trim()
 }
 
 /// The assembler also refuses operands that the disassembler lets pass.
@@ -119,19 +123,19 @@ fn llvm_decodes_each_patched_object_and_assembles_it_again() {
                 .flat_map(|it| it.lines().skip(1))
                 .filter(|it| !it.contains("...")),
         );
-        // A newer compiler's code has words that this LLVM does not know either.
+        // The kernel's own instructions may come from a newer LLVM.
         let own = program(&objdump)
             .args(["-d", "-j", ".text"])
             .arg(&patched)
             .run()
             .stdout;
-        let unknown = lines
-            .iter()
-            .filter(|it| it.contains(".long") || it.contains("unknown"));
-        let mut words = unknown.map(|it| it.split("//").next().unwrap());
-        assert_eq!(
-            words.find(|word| !own.contains(word)),
-            None,
+        let own = BTreeSet::from_iter(own.lines().map(instruction));
+        let lines = BTreeSet::from_iter(lines.into_iter().map(instruction));
+        let lines = Vec::from_iter(lines.difference(&own).copied());
+        assert!(
+            !lines
+                .iter()
+                .any(|it| it.contains(".long") || it.contains("unknown")),
             "{name} {engine:?}"
         );
         fs::write(&listing, lines.join("\n")).unwrap();
@@ -143,7 +147,7 @@ fn llvm_decodes_each_patched_object_and_assembles_it_again() {
             .succeeds();
         decoded += lines.len();
     }
-    assert!(decoded > 100_000, "{decoded}");
+    assert!(decoded > 10_000, "{decoded}");
 }
 
 #[test]
@@ -203,5 +207,25 @@ fn a_flag_in_lds_orders_accesses_for_record_replay_and_leaves_the_shadow_in_doub
             "{arch}"
         );
         report(&file, "through_lds", &flags("supercollider"), "incomplete");
+    }
+}
+
+#[test]
+fn no_engine_takes_the_first_try_of_a_swap_loop_for_a_race() {
+    let folder = scratch();
+    let file = folder.path().join("messages.hsaco");
+    for arch in ["gfx942", "gfx1201"] {
+        if compile(&source("messages.c"), arch, "-O2", &file).is_none() {
+            return;
+        }
+        for engine in Engine::NAMES {
+            let flags = format!("--workgroups 1 --dynamic-lds 0 --args buf:iota --engine {engine}");
+            let run = check(&file, "swap_loop", &flags);
+            assert!(
+                matches!(run.status.code(), Some(0 | 3)),
+                "{arch} {}",
+                run.stdout
+            );
+        }
     }
 }

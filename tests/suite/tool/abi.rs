@@ -77,6 +77,8 @@ fn the_library_exports_only_its_entry_points_and_needs_nothing_of_amds() {
     assert_eq!(
         exported,
         [
+            "OnLoad",
+            "OnUnload",
             "rocpmc_enter",
             "rocpmc_hooks",
             "rocpmc_leave",

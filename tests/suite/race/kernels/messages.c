@@ -102,3 +102,17 @@ KERNEL through_lds(GLOBAL u32 *out) {
     out[0] = cell;
   }
 }
+
+// The first try of the loop comes from an atomic that changes nothing, which compiles to a read.
+KERNEL swap_loop(GLOBAL u32 *out) {
+  SHARED u32 most;
+  if (thread() == 0)
+    most = 0;
+  sync();
+  u32 old = __scoped_atomic_fetch_add(&most, 0, __ATOMIC_RELAXED, __MEMORY_SCOPE_WRKGRP);
+  while (!__atomic_compare_exchange_n(&most, &old, old * 3 + out[thread()], 0, __ATOMIC_RELAXED,
+                                      __ATOMIC_RELAXED))
+    ;
+  sync();
+  out[thread()] = most;
+}
