@@ -4,6 +4,7 @@ mod pages;
 mod port;
 mod sparse;
 mod spread;
+mod untorn;
 mod words;
 
 pub use self::pages::Pages;

@@ -1,7 +1,9 @@
 //! Moves data between rows and memory. Every pointer comes from a [`Window`], and is held against its bounds.
 //!
 //! Threads share global memory as a GPU's workgroups do, with plain loads and stores. A kernel that
-//! races may read torn or stale data, but no host address depends on such data unchecked.
+//! races may read stale data, but no host address depends on such data unchecked. A GPU's atomic
+//! loads and stores are plain instructions too, so a lane moves 8 or 16 aligned bytes in one step,
+//! and a wave reads one address once.
 
 #![allow(unsafe_code)]
 
@@ -9,7 +11,8 @@ use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use super::Memory;
-use super::spread::{Spread, by_spread, dword, set_dword, steps_by};
+use super::spread::{Spread, by_spread, steps_by};
+use super::untorn::{self, Data};
 use crate::emulator::observer::Places;
 use crate::emulator::registers::{CHUNK, Lanes, Registers, Row};
 use crate::emulator::stretch::WholeMove;
@@ -130,6 +133,12 @@ impl<'m> Port<'m> {
         Some(host.wrapping_sub(least as usize))
     }
 
+    /// Whether another thread could see half of a [`Spread`]'s move, which goes dword by dword.
+    #[inline(always)]
+    fn could_tear(&self, bytes: usize) -> bool {
+        self.memory.is_some() && matches!(bytes, 8 | 16)
+    }
+
     /// Returns whether all of the bytes are there. It reads up to the first that is not.
     pub fn read(&mut self, address: u64, out: &mut [u8]) -> bool {
         if let Some(host) = self.find(address, out.len() as u64) {
@@ -211,11 +220,20 @@ fn load<const BYTES: usize, const LEVEL: u8>(
     places: &Places,
     rows: &mut [Row],
 ) -> u64 {
-    let (rows, bytes) = (&mut rows[..BYTES.div_ceil(4)], BYTES as u64);
+    let rows = &mut rows[..BYTES.div_ceil(4)];
     let mut rest = places.lanes;
+    let first = places.address(rest.trailing_zeros() as usize);
+    let is_shared = port.memory.is_some() && rest != 0;
+    if is_shared && Lanes(rest).all(|lane| places.address(lane) == first) {
+        let (data, is_there) = load_one::<BYTES>(port, first);
+        for (row, dword) in rows.iter_mut().zip(data) {
+            Lanes(rest).for_each(|lane| row.0[lane] = dword);
+        }
+        return if is_there { 0 } else { rest };
+    }
     for chunk in 0..4 {
         let all = 0xffff << (CHUNK * chunk);
-        if rest & all != all {
+        if rest & all != all || port.could_tear(BYTES) {
             continue;
         }
         by_spread!(places.offsets.chunk(chunk), |spread| {
@@ -228,17 +246,24 @@ fn load<const BYTES: usize, const LEVEL: u8>(
     }
     let mut missed = 0;
     for lane in Lanes(rest) {
-        let mut spare = [0; 16];
-        let host = port.find(places.address(lane), bytes).unwrap_or_else(|| {
-            missed |= u64::from(!port.read(places.address(lane), &mut spare[..BYTES])) << lane;
-            spare.as_mut_ptr()
-        });
+        let (data, is_there) = load_one::<BYTES>(port, places.address(lane));
+        missed |= u64::from(!is_there) << lane;
         for (index, row) in rows.iter_mut().enumerate() {
-            // SAFETY: `find` has checked the bytes, or they are those of `spare`.
-            row.0[lane] = unsafe { dword::<BYTES>(host, index) };
+            row.0[lane] = data[index];
         }
     }
     missed
+}
+
+#[inline(always)]
+fn load_one<const BYTES: usize>(port: &mut Port, address: u64) -> (Data, bool) {
+    if let Some(host) = port.find(address, BYTES as u64) {
+        // SAFETY: `find` has checked the bytes.
+        return (unsafe { untorn::read::<BYTES>(host) }, true);
+    }
+    let mut spare = [[0; 4]; 4];
+    let is_there = port.read(address, &mut spare.as_flattened_mut()[..BYTES]);
+    (spare.map(u32::from_le_bytes), is_there)
 }
 
 #[inline(always)]
@@ -247,11 +272,11 @@ fn store<const BYTES: usize, const LEVEL: u8>(
     places: &Places,
     rows: &[Row],
 ) -> u64 {
-    let (rows, bytes) = (&rows[..BYTES.div_ceil(4)], BYTES as u64);
+    let rows = &rows[..BYTES.div_ceil(4)];
     let mut missed = 0;
     for chunk in 0..4 {
         let all = 0xffff << (CHUNK * chunk);
-        if places.lanes & all == all {
+        if places.lanes & all == all && !port.could_tear(BYTES) {
             by_spread!(places.offsets.chunk(chunk), |spread| {
                 if let Some(origin) = port.origin(places.base, &spread) {
                     // SAFETY: `origin` has checked the bytes of all lanes.
@@ -261,16 +286,16 @@ fn store<const BYTES: usize, const LEVEL: u8>(
             });
         }
         for lane in Lanes(places.lanes & all) {
-            let mut spare = [0; 16];
-            let found = port.find(places.address(lane), bytes);
+            let (address, mut data) = (places.address(lane), [0; 4]);
             for (index, row) in rows.iter().enumerate() {
-                // SAFETY: `find` has checked the bytes, or they are those of `spare`.
-                unsafe {
-                    set_dword::<BYTES>(found.unwrap_or(spare.as_mut_ptr()), index, row.0[lane])
-                };
+                data[index] = row.0[lane];
             }
-            if found.is_none() {
-                missed |= u64::from(!port.write(places.address(lane), &spare[..BYTES])) << lane;
+            if let Some(host) = port.find(address, BYTES as u64) {
+                // SAFETY: `find` has checked the bytes.
+                unsafe { untorn::write::<BYTES>(host, data) };
+            } else {
+                let bytes = data.map(u32::to_le_bytes);
+                missed |= u64::from(!port.write(address, &bytes.as_flattened()[..BYTES])) << lane;
             }
         }
     }

@@ -149,7 +149,7 @@ impl<const BYTES: usize> Spread<'_, BYTES> {
 /// # Safety
 /// `BYTES` from `host` on are readable, and `index` lies within them.
 #[inline(always)]
-pub unsafe fn dword<const BYTES: usize>(host: *const u8, index: usize) -> u32 {
+unsafe fn dword<const BYTES: usize>(host: *const u8, index: usize) -> u32 {
     // SAFETY: by the terms above.
     unsafe {
         match BYTES {
@@ -163,7 +163,7 @@ pub unsafe fn dword<const BYTES: usize>(host: *const u8, index: usize) -> u32 {
 /// # Safety
 /// As for [`dword`], and the bytes are writable.
 #[inline(always)]
-pub unsafe fn set_dword<const BYTES: usize>(host: *mut u8, index: usize, value: u32) {
+unsafe fn set_dword<const BYTES: usize>(host: *mut u8, index: usize, value: u32) {
     // SAFETY: by the terms above.
     unsafe {
         match BYTES {
