@@ -135,7 +135,9 @@ impl<'a> Checker<'a> {
         let mut entries = self.entries(kind, &attempts);
         let present = sites.len();
         let mut report = plain.clone();
-        if present == 0 && number.is_none() {
+        // A program has many such kernels, and nobody has chosen them.
+        let is_captured = attempts[0].trial.dispatch.capture.is_some();
+        if present == 0 && number.is_none() && !is_captured {
             log::warn(format_args!(
                 "{} has no {} to try",
                 printable(&plain.kernel),
