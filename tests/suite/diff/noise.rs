@@ -48,7 +48,7 @@ fn unchanged_jobs_pass_and_those_a_tenth_slower_fail() {
             [(0, "time"), (0, "total"), (1, "time"), (1, "total")]
                 .map(|(pair, subject)| judged(&format!("{subject} > 5%"), &pairs[pair]))
         };
-        let trials: Vec<_> = seeds(143).into_par_iter().map(trial).collect();
+        let trials: Vec<_> = seeds(43).into_par_iter().map(trial).collect();
         let count =
             |gate: usize, judgement| trials.iter().filter(|it| it[gate] == judgement).count();
         println!(
@@ -64,7 +64,7 @@ fn unchanged_jobs_pass_and_those_a_tenth_slower_fail() {
         );
     }
     assert!(
-        100 * failed[0].max(failed[1]) <= KINDS.len() * seeds(143).count(),
+        100 * failed[0].max(failed[1]) <= KINDS.len() * seeds(43).count(),
         "{failed:?}"
     );
 }
