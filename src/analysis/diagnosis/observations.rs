@@ -89,7 +89,7 @@ impl Observations {
     }
 
     fn add(&mut self, name: &'static str, value: Option<impl Into<f64>>) {
-        debug_assert!(OBSERVATIONS.contains(&name));
+        assert!(OBSERVATIONS.contains(&name));
         self.0.extend(value.map(|value| (name, value.into())));
     }
 

@@ -109,7 +109,7 @@ fn by_name<T>(tables: &[&'static [(&'static str, T)]]) -> HashMap<String, &'stat
             for suffix in suffixes.split(' ') {
                 let name = format!("{stem}_{suffix}").trim_end_matches('_').to_owned();
                 let twice = rows.insert(name, row).is_some();
-                debug_assert!(!twice, "{stem}_{suffix} has two rows");
+                assert!(!twice, "{stem}_{suffix} has two rows");
             }
         }
     }

@@ -29,12 +29,13 @@ fn the_runtime_loads_each_engines_code_and_that_names_the_race() {
             )
             .run()
         };
-        check("reverse")
-            .exits(silence)
-            .prints("PASSED")
-            .prints("has never run on hardware");
+        // The corpus has the clean launches of every processor.
+        if (arch == "--arch gfx942") == (silence == 0) {
+            check("reverse").exits(silence).prints("PASSED");
+        }
         let run = check("reverse 12345")
             .exits(1)
+            .prints("has never run on hardware")
             .prints(&format!("Engine:   {engine}, in 1 of 1"));
         run.prints(&format!("app.hip:{}", line_of("the racing read")));
     }
