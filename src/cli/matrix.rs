@@ -145,7 +145,7 @@ impl Args {
     fn test_self(&self) -> Result<(Matrix, Exit), Error> {
         let folder = self.evidence.clone().map_or_else(Kit::default_folder, Ok)?;
         let session = self.session(&folder)?;
-        let kit = Kit::prepare(&session)?;
+        let kit = Kit::prepare(&session, &self.choice())?;
         let mut matrix = session.run(&kit.plan, &self.choice())?;
         kit.note_proven_engines(&matrix);
         let ceilings = kit.ceilings(&session, self.resume)?;

@@ -9,7 +9,7 @@ use super::fingerprint;
 use super::plan::{Kind, Profile};
 use super::runner::{Ending, Runner, Step};
 use super::trial::{THIS_PROGRAM, option};
-use super::{Error, Matrix, Plan, Session, Status};
+use super::{Choice, Error, Matrix, Plan, Session, Status};
 use crate::analysis::roofline::Ceilings;
 use crate::base::embedded::TOOL_LIBRARY;
 use crate::base::installation::{emulated_machine, rocm_root, sysroot};
@@ -69,7 +69,7 @@ impl Kit {
     }
 
     /// Puts the kit's programs or code objects into the session's folder.
-    pub fn prepare(session: &Session) -> Result<Self, Error> {
+    pub fn prepare(session: &Session, choice: &Choice) -> Result<Self, Error> {
         let directory = session.folder.join("rocpmc-kit");
         let mut plan = Plan::parse("kit.toml", PLAN, directory)?;
         let in_rocm = || Some(rocm_root().join("bin/hipcc")).filter(|file| file.is_file());
@@ -79,7 +79,7 @@ impl Kit {
         keep_what_fits(&mut plan, !has_gpu && hipcc.is_some());
         share_out_engines(&mut plan, hipcc.is_some() && race::can_probe(&arch));
         match &hipcc {
-            Some(hipcc) => build(&mut plan, session, hipcc, &arch, !has_gpu)?,
+            Some(hipcc) => build(&mut plan, session, choice, hipcc, &arch, !has_gpu)?,
             None => simulate(&mut plan)?,
         }
         let stand_in = match (has_gpu, hipcc.is_some()) {
@@ -159,13 +159,20 @@ fn gpu_arch() -> Option<String> {
     supported.or(gpus.first()).map(|gpu| gpu.arch.clone())
 }
 
-/// Only the emulated GPU has the block `work`, and of the other blocks it has only the waves.
+/// The emulated GPU has only the block `work`, and no other GPU has that.
 fn keep_what_fits(plan: &mut Plan, is_emulated: bool) {
     let is_of_work = |profile: &Profile| profile.blocks.words() == [WORK];
     plan.profiles
         .retain(|it| it.kind != Kind::Counters || is_of_work(it) == is_emulated);
-    let fits = |metric: &str| metric == "launch.waves" || metric.starts_with(WORK) == is_emulated;
+    let fits = |metric: &str| metric.starts_with(WORK) == is_emulated;
     for workload in &mut plan.workloads {
+        let metrics = workload
+            .known
+            .iter_mut()
+            .filter_map(|known| known.get_mut().metric.as_mut());
+        for metric in metrics.filter(|it| is_emulated && it.get_ref() == "launch.waves") {
+            *metric.get_mut() = "work.waves".into();
+        }
         workload
             .known
             .retain(|known| known.get_ref().metric.iter().all(|it| fits(it.get_ref())));
@@ -225,6 +232,7 @@ fn simulate(plan: &mut Plan) -> Result<(), Error> {
 fn build(
     plan: &mut Plan,
     session: &Session,
+    choice: &Choice,
     hipcc: &Path,
     arch: &str,
     is_emulated: bool,
@@ -256,7 +264,11 @@ fn build(
     for (name, text) in SOURCES.iter().chain([&ATTENTION]) {
         write(directory, name, text.as_bytes())?;
     }
-    let names = plan.workloads.iter().map(|workload| workload.name());
+    let chosen = plan
+        .workloads
+        .iter()
+        .filter(|workload| plan.profiles.iter().any(|it| choice.admits(workload, it)));
+    let names = chosen.map(|workload| workload.name());
     for name in names.chain((!is_emulated).then_some(CEILINGS)) {
         let done = format!("{name}.stamp");
         if !is_stamped(&done) || !directory.join(name).exists() {

@@ -203,7 +203,7 @@ impl Session {
 }
 
 impl Choice {
-    fn admits(&self, workload: &Workload, profile: &Profile) -> bool {
+    pub(super) fn admits(&self, workload: &Workload, profile: &Profile) -> bool {
         let has =
             |names: &[String], name: &str| names.is_empty() || names.iter().any(|it| it == name);
         has(&self.workloads, workload.name()) && has(&self.profiles, profile.name())

@@ -53,3 +53,21 @@ fn counts_equal_those_that_an_mi300x_has_recorded() {
         .prints("EMULATED")
         .prints("lds_bank_conflicts");
 }
+
+#[test]
+fn the_self_test_runs_a_real_program_and_checks_all_its_counts() {
+    let (Some(_), folder) = (app(), scratch()) else {
+        return;
+    };
+    let flags = "--self-test --evidence evidence --workload advance_step --format csv";
+    // The other cells are not run.
+    let cells = rocpmc(["matrix", "--profile", "executed work"])
+        .args(flags.split(' '))
+        .current_dir(&folder)
+        .run()
+        .exits(3)
+        .csv();
+    let run = cells.iter().filter(|it| !it["status"].starts_with("not "));
+    let run = Vec::from_iter(run.map(|it| [&it["status"], &it["emulated"]]));
+    assert_eq!(run, [["accepted", "true"]]);
+}

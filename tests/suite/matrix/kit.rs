@@ -97,7 +97,12 @@ fn with_a_gpu_and_hipcc_the_real_programs_are_built_and_run() {
     assert_eq!(roofline.unwrap(), "device,HBMBw\n0,1400\n");
     command.arg("--resume").run().exits(3).says("kept 1 cell");
     let calls = fs::read_to_string(root.join("calls")).unwrap();
-    assert_eq!(calls.lines().count(), 11);
+    assert_eq!(calls.lines().count(), 2, "the chosen one, and the ceilings");
+    command
+        .args(["--workload", "transpose_fixed"])
+        .run()
+        .says("compiling transpose_fixed");
+    let calls = fs::read_to_string(root.join("calls")).unwrap();
     assert!(calls.contains("--offload-arch=gfx90a -DFIXED transpose.hip -o transpose_fixed\n"));
     fs::create_dir_all(root.join("rocm/.info")).unwrap();
     fs::write(root.join("rocm/.info/version"), "9.9.9\n").unwrap();
@@ -111,7 +116,7 @@ fn a_compiler_that_fails_is_an_error() {
     let root = scratch();
     let broken = "#!/bin/sh\necho 'no device library' >&2\nexit 1\n";
     let run = with_gpu_and_hipcc(root.path(), broken).run().exits(2);
-    run.says("hipcc cannot build stream_copy")
+    run.says("hipcc cannot build strided_read")
         .says("no device library");
 }
 

@@ -46,7 +46,7 @@ fn a_sample_of_the_corpus_has_no_false_alarm_and_its_share_of_the_races() {
     let Some(launches) = launches() else { return };
     for (engine, least_pct) in Engine::ALL.into_iter().zip([95, 50, 90, 10]) {
         let (mut races, mut found) = (0, 0);
-        for launch in launches.iter().skip(engine as usize).step_by(13) {
+        for launch in launches.iter().skip(engine as usize).step_by(9) {
             let report = checked(launch, engine);
             if !report["engine"]["refusal"].is_null() {
                 continue;
