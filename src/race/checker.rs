@@ -7,8 +7,7 @@ use super::explain::Explainer;
 use super::findings::{Findings, WarningKind, mark};
 use super::guess::Guesser;
 use super::instrument::Subject;
-use super::model::Model;
-use super::report::{Gap, LaunchReport, Probing, Removal, Report, Seeded, Verdict, Warning};
+use super::report::{Gap, LaunchReport, Probing, Removal, Report, Seeded, Warning};
 use super::runner::{Runner, Trial};
 use super::search::{Attempt, Search, unreached};
 use super::seeded::{FaultKind, Seeding, mend};
@@ -16,10 +15,9 @@ use super::{Error, Options};
 use crate::base::log;
 use crate::base::text::printable;
 use crate::emulator::launch::{Dispatch, LaunchSpec};
-use crate::emulator::program::{Location, Program};
+use crate::emulator::program::Location;
 use crate::emulator::step::Action;
 use crate::isa::{CodeObject, Symbol};
-use crate::recording::dispatch::kernel_display_name;
 use crate::recording::dispatch::probed::Engine;
 use crate::recording::store::capture::Capture;
 
@@ -39,8 +37,8 @@ impl<'a> Checker<'a> {
     ) -> Result<Self, Error> {
         let kernel = symbol.kernel.as_ref().ok_or(Error::NoKernel)?;
         let args = given.arguments(kernel)?;
-        let program = Program::new(object, symbol, kernel)?.ok_or(Error::NoKernel)?;
-        let has = |wanted: fn(&Action) -> bool| !program.sites_where(wanted).is_empty();
+        let runner = Runner::new(object, symbol, kernel)?;
+        let has = |wanted: fn(&Action) -> bool| !runner.program.sites_where(wanted).is_empty();
         let guesser = Guesser {
             kernel,
             family: object.target.family,
@@ -50,13 +48,8 @@ impl<'a> Checker<'a> {
             may_use_lds: has(|action| action.is_lds_site() || action.is_flat()),
             has_calls: has(|action| matches!(action, Action::Jump { is_call: true })),
         };
-        let model = Model::new(&program, &kernel.descriptor);
         Ok(Self {
-            runner: Runner {
-                object,
-                program,
-                model,
-            },
+            runner,
             symbol,
             guesser,
             options,
@@ -320,13 +313,8 @@ impl<'a> Checker<'a> {
         let races: Vec<_> = with(shown, Standing::Firm)
             .map(|(_, conflict)| explainer(shown).race(conflict))
             .collect();
+        let launch = self.launch_report(&attempts[shown], attempts.len());
         let mut report = Report {
-            kernel: kernel_display_name(&self.symbol.name).into_owned(),
-            symbol: self.symbol.name.clone(),
-            arch: runner.object.target.name.clone(),
-            file: runner.object.origin.to_string(),
-            verdict: Verdict::Incomplete,
-            launch: self.launch_report(&attempts[shown], attempts.len()),
             races,
             warnings,
             incomplete,
@@ -334,9 +322,7 @@ impl<'a> Checker<'a> {
             not_executed: explainer(shown).not_executed(&covered),
             bank_conflicts: explainer(shown).bank_conflicts(),
             barriers: self.entries(FaultKind::DropBarrier, attempts),
-            seeded: Vec::new(),
-            repeats: 0,
-            engine: None,
+            ..Report::empty(runner.object, self.symbol, launch)
         };
         report.judge(false);
         (report, shown)

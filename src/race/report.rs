@@ -9,6 +9,8 @@ use super::seeded::FaultKind;
 use crate::emulator::launch::argument_names;
 use crate::emulator::program::Location;
 use crate::emulator::step::{AccessKind, Space};
+use crate::isa::{CodeObject, Symbol};
+use crate::recording::dispatch::kernel_display_name;
 use crate::recording::dispatch::probed::Engine;
 
 /// Ordered from the best to the worst.
@@ -62,6 +64,28 @@ pub struct Report {
 }
 
 impl Report {
+    /// Incomplete, until it has its findings and is judged.
+    pub(super) fn empty(object: &CodeObject, symbol: &Symbol, launch: LaunchReport) -> Self {
+        Self {
+            kernel: kernel_display_name(&symbol.name).into_owned(),
+            symbol: symbol.name.clone(),
+            arch: object.target.name.clone(),
+            file: object.origin.to_string(),
+            verdict: Verdict::Incomplete,
+            launch,
+            races: Vec::new(),
+            warnings: Vec::new(),
+            incomplete: Vec::new(),
+            coverage: Coverage::default(),
+            not_executed: Vec::new(),
+            bank_conflicts: Vec::new(),
+            barriers: Vec::new(),
+            seeded: Vec::new(),
+            repeats: 0,
+            engine: None,
+        }
+    }
+
     /// `None` if the CPU engine has checked the launch.
     pub fn probes(&self) -> Option<&Probing> {
         self.engine.as_ref().filter(|it| it.refusal.is_none())

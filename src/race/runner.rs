@@ -2,16 +2,16 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Options;
 use super::findings::{Conflict, Conflicts, Detail, Findings, WarningKind, Weight};
 use super::model::Model;
 use super::watcher::{Watch, Watcher};
+use super::{Error, Options};
 use crate::emulator::argument::{Argument, Fill};
 use crate::emulator::launch::Dispatch;
 use crate::emulator::machine::{Order, Schedule};
 use crate::emulator::program::Program;
 use crate::emulator::step::AccessKind;
-use crate::isa::CodeObject;
+use crate::isa::{CodeObject, Kernel, Symbol};
 
 const OTHER_ORDERS: [Order; 3] = [Order::Backward, Order::Shuffled(1), Order::Shuffled(2)];
 /// A NaN or -1, and a large number of every type. Whatever uses stale LDS shows it with one of them.
@@ -72,7 +72,16 @@ impl<'a> Trial<'a> {
     }
 }
 
-impl Runner<'_> {
+impl<'a> Runner<'a> {
+    pub fn new(object: &'a CodeObject, symbol: &Symbol, kernel: &Kernel) -> Result<Self, Error> {
+        let program = Program::new(object, symbol, kernel)?.ok_or(Error::NoKernel)?;
+        Ok(Self {
+            object,
+            model: Model::new(&program, &kernel.descriptor),
+            program,
+        })
+    }
+
     pub fn examine(&self, trial: &Trial) -> Findings {
         let mut findings = self.run(trial, Order::Forward);
         let has_company = trial.dispatch.waves() > 1 || findings.workgroups > 1;

@@ -29,12 +29,10 @@ use self::pen::Probe;
 use self::shadow::Shadow;
 use self::survey::Survey;
 pub use self::verdict::Harvest;
-use super::model::Model;
 use super::runner::Runner;
 use super::seeded::{FaultKind, Seeding};
 use super::{Error, Options};
 use crate::base::embedded::TOOL_LIBRARY;
-use crate::emulator::program::Program;
 use crate::emulator::step::{Action, Barrier, SiteId};
 use crate::isa::{CodeObject, Family, Kernel, Origin, Symbol, Target};
 use crate::recording::dispatch::probed::{Engine, Terms};
@@ -64,12 +62,12 @@ impl<'a> Subject<'a> {
         seeding: Option<Seeding>,
     ) -> Result<Self, Error> {
         let kernel = symbol.kernel.as_ref().ok_or(Error::NoKernel)?;
-        let mut program = Program::new(object, symbol, kernel)?.ok_or(Error::NoKernel)?;
-        let model = Model::new(&program, &kernel.descriptor);
+        let mut runner = Runner::new(object, symbol, kernel)?;
+        let program = &mut runner.program;
         let seeded = seeding.and_then(|it| Some((it.kind, it.number?)));
         let (mut left_out, mut narrowed) = (Vec::new(), None);
         if let Some((kind, number)) = seeded {
-            let sites = kind.sites(&program);
+            let sites = kind.sites(program);
             let absent = Error::NoSuchSite {
                 subject: kind.subject(),
                 number,
@@ -92,11 +90,7 @@ impl<'a> Subject<'a> {
             }
         }
         Ok(Self {
-            runner: Runner {
-                object,
-                program,
-                model,
-            },
+            runner,
             symbol,
             kernel,
             engine,

@@ -15,10 +15,9 @@ use crate::emulator::observer::Workgroup;
 use crate::emulator::step::{AccessKind, Action, SiteId};
 use crate::race::explain::Explainer;
 use crate::race::findings::{Conflict, Findings, WarningKind, Weight, keep};
-use crate::race::report::{Coverage, Covered, Gap, LaunchReport, Probing, Report, Share, Verdict};
+use crate::race::report::{Coverage, Covered, Gap, LaunchReport, Probing, Report, Share};
 use crate::race::runner::Trial;
 use crate::race::watcher::{Watch, Watcher};
-use crate::recording::dispatch::kernel_display_name;
 use crate::recording::dispatch::probed::{Engine, Room};
 
 impl Probing {
@@ -212,20 +211,15 @@ impl Subject<'_> {
             executed: it.covered,
             present: it.total,
         };
+        let launch = LaunchReport {
+            seeded: self.seeded,
+            dropped_barrier: self
+                .seeded
+                .filter(|it| it.0 == super::FaultKind::DropBarrier)
+                .map(|it| it.1),
+            ..LaunchReport::new(trial, reading.watched.iter().copied())
+        };
         let mut report = Report {
-            kernel: kernel_display_name(&self.symbol.name).into_owned(),
-            symbol: self.symbol.name.clone(),
-            arch: runner.object.target.name.clone(),
-            file: runner.object.origin.to_string(),
-            verdict: Verdict::Incomplete,
-            launch: LaunchReport {
-                seeded: self.seeded,
-                dropped_barrier: self
-                    .seeded
-                    .filter(|it| it.0 == super::FaultKind::DropBarrier)
-                    .map(|it| it.1),
-                ..LaunchReport::new(trial, reading.watched.iter().copied())
-            },
             races: findings
                 .conflicts
                 .values()
@@ -238,12 +232,8 @@ impl Subject<'_> {
                 barriers: as_share(probing.barriers),
                 steps: findings.steps,
             },
-            not_executed: Vec::new(),
-            bank_conflicts: Vec::new(),
-            barriers: Vec::new(),
-            seeded: Vec::new(),
-            repeats: 0,
             engine: Some(probing),
+            ..Report::empty(runner.object, self.symbol, launch)
         };
         report.judge(false);
         report
